@@ -1,0 +1,86 @@
+"""Writing files so that a crash or a full disk never leaves half of one, and hashing them."""
+
+import hashlib
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path
+
+from distill.errors import UserError
+
+PARTIAL = ".partial-"
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path, for a file or a folder, that replaces `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f"{PARTIAL}{secrets.token_hex(4)}-{path.name}")
+    try:
+        yield scratch
+        if scratch.is_dir():
+            remove(path)
+        scratch.replace(path)
+    except OSError as error:
+        if error.filename is None or str(error.filename).startswith(str(scratch)):
+            error.filename, error.filename2 = str(path), None
+        raise
+    finally:
+        remove(scratch)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=1, ensure_ascii=False) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise UserError(f"{path} is damaged: {error}") from error
+
+
+def read_versioned(path: Path, newest: int) -> dict[str, Any]:
+    """Read a JSON file that carries a `format_version`, refusing one from a later release."""
+    content = read_json(path)
+    version = content.get("format_version") if isinstance(content, dict) else None
+    if not isinstance(version, int):
+        raise UserError(f"{path} was not written by distill: it has no format_version.")
+    if version > newest:
+        raise UserError(
+            f"{path} has format version {version}, from a newer distill; this one reads up to {newest}. "
+            "Upgrade distill."
+        )
+    return content
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def cache_dir() -> Path:
+    """Where derived files go, such as tokenised texts. Always writable, unlike `data_dir`."""
+    return Path(os.environ.get("DISTILL_CACHE") or user_cache_path("distill"))
+
+
+def default_data_dir() -> Path:
+    return Path(os.environ.get("DISTILL_DATA") or cache_dir() / "data")

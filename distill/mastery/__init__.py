@@ -1,0 +1,1 @@
+"""The Bayes net of learners' mastery. Nothing here imports torch."""

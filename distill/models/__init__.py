@@ -1,0 +1,1 @@
+"""Plain `nn.Module`s that map a batch to logits."""

@@ -1,0 +1,1 @@
+"""Learners, lessons, strategies, the loop and the store."""
