@@ -1,0 +1,49 @@
+"""Figures in one style. A notebook's own matplotlib settings are left as they are."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+from matplotlib.text import Text
+
+from distill.files import atomic
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart, with grey for its yellow.
+COLORS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#888888"]
+
+STYLE: Any = {
+    "axes.prop_cycle": cycler(color=COLORS),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "xtick.labelsize": 9,
+    "ytick.labelsize": 9,
+    "text.parse_math": False,  # so a log axis needs a plain formatter
+    "text.usetex": False,
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+}
+
+
+def new_figure(rows: int = 1, columns: int = 1, size: tuple[float, float] = (6.4, 3.6)) -> tuple[Figure, np.ndarray]:
+    """A figure of `size` inches and its axes, always as rows × columns."""
+    with rc_context(STYLE):
+        figure = Figure(figsize=size, dpi=120, layout="constrained")
+        return figure, figure.subplots(rows, columns, squeeze=False)
+
+
+def save_figure(figure: Figure, path_without_suffix: Path) -> Path:
+    """Write the figure as PNG and PDF, and return the PNG's path."""
+    png, pdf = Path(f"{path_without_suffix}.png"), Path(f"{path_without_suffix}.pdf")
+    with rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        for text in figure.findobj(Text):
+            text.set_parse_math(False)
+        with atomic(png) as scratch:
+            figure.savefig(scratch, format="png")
+        figure.set_layout_engine(None)  # the PDF keeps the PNG's layout
+        with atomic(pdf) as scratch:
+            figure.savefig(scratch, format="pdf", metadata={"CreationDate": None})
+    return png

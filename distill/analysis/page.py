@@ -1,0 +1,53 @@
+"""A report as one HTML file that works offline. Everything put on it is escaped."""
+
+import base64
+import re
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment
+
+from distill.files import write_text
+
+NUMBER = re.compile(r"[<±\[]? ?[-+−]?\.?\d[\d\s.,:%±+−\-–/e\[\]()]*(to [-+−]?[\d.]+)?")
+
+
+class Page:
+    def __init__(self, title: str) -> None:
+        self.title = title
+        self._blocks: list[dict[str, Any]] = []
+
+    def heading(self, text: str, level: int = 2) -> None:
+        self._blocks.append({"kind": "heading", "text": text, "level": level})
+
+    def paragraph(self, text: str) -> None:
+        self._blocks.append({"kind": "paragraph", "text": text})
+
+    def warning(self, text: str) -> None:
+        self._blocks.append({"kind": "warning", "text": text})
+
+    def table(self, frame: pd.DataFrame) -> None:
+        self._blocks.append(
+            {"kind": "table", "header": list(frame.columns), "rows": cells(frame), "numeric": numeric_columns(frame)}
+        )
+
+    def figure(self, png_path: Path, caption: str) -> None:
+        image = base64.b64encode(Path(png_path).read_bytes()).decode("ascii")
+        self._blocks.append({"kind": "figure", "image": image, "text": caption})
+
+    def write(self, path: Path) -> None:
+        source = files("distill.analysis").joinpath("page.html.jinja").read_text(encoding="utf-8")
+        template = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)
+        write_text(Path(path), template.render(title=self.title, blocks=self._blocks))
+
+
+def cells(frame: pd.DataFrame) -> list[list[str]]:
+    return [[str(cell) for cell in row] for row in frame.to_numpy(dtype=object)]
+
+
+def numeric_columns(frame: pd.DataFrame) -> list[bool]:
+    """Which columns hold mostly numbers, and so are aligned on the right."""
+    filled = ([str(cell) for cell in column if cell != ""] for column in frame.to_numpy(dtype=object).T)
+    return [2 * sum(bool(NUMBER.fullmatch(cell)) for cell in column) > len(column) for column in filled]
