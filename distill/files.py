@@ -5,6 +5,7 @@ import json
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -84,3 +85,8 @@ def cache_dir() -> Path:
 
 def default_data_dir() -> Path:
     return Path(os.environ.get("DISTILL_DATA") or cache_dir() / "data")
+
+
+def new_folder() -> Path:
+    """A name under outputs/ that no other study takes, even one started in the same second."""
+    return Path("outputs", f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{secrets.token_hex(4)}")
