@@ -1,0 +1,6 @@
+# Knowledge review, Chen et al. 2021.
+_target_: distill.losses.ReviewKD
+weight: 5.0
+warmup: 20
+student_layers: preact
+teacher_layers: preact

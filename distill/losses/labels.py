@@ -1,0 +1,49 @@
+"""Losses against labels. A label of -1 adds nothing, and the sum is still divided by the whole batch's size."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from distill.data.dataset import UNLABELED
+from distill.errors import UserError
+from distill.losses.common import precise, stackable
+
+
+def check_smoothing(smoothing: float) -> None:
+    if not 0 <= smoothing <= 1:
+        raise UserError(f"Label smoothing must be between 0 and 1, not {smoothing}.")
+
+
+def is_label(labels: Tensor, logits: Tensor) -> Tensor:
+    """One-hot rows of booleans; all false for an unlabelled example."""
+    return labels.unsqueeze(-1) == torch.arange(logits.shape[-1], device=logits.device)
+
+
+@stackable
+def cross_entropy(student: Tensor, labels: Tensor, smoothing: float = 0.0) -> Tensor:
+    """Softmax cross-entropy against (1 − smoothing) · one-hot + smoothing / classes."""
+    check_smoothing(smoothing)
+    shape = student.shape[:-1]
+    each = F.cross_entropy(
+        precise(student).flatten(0, -2),
+        labels.expand(shape).flatten(),
+        ignore_index=UNLABELED,
+        reduction="none",
+        label_smoothing=smoothing,
+    )
+    return each.view(shape).mean(-1)
+
+
+@stackable
+def binary_cross_entropy(student: Tensor, labels: Tensor, smoothing: float = 0.0) -> Tensor:
+    """One sigmoid per class, summed over classes, against the same targets as `cross_entropy`."""
+    check_smoothing(smoothing)
+    student = precise(student)
+    batch, classes = student.shape[-2:]
+    target = is_label(labels, student).to(student.dtype)
+    weight = target.sum(-1, keepdim=True).div_(batch)
+    if smoothing:
+        target = target.mul_(1 - smoothing).add_(smoothing / classes)
+    return F.binary_cross_entropy_with_logits(student, target.expand_as(student), weight, reduction="none").sum(
+        (-2, -1)
+    )
