@@ -111,7 +111,7 @@ def test_rkd_on_one_example_equal_rows_and_a_large_offset():
     value, gradient = evaluate(losses.rkd, normal(1, 4), normal(1, 6))
     assert value == 0 and not gradient.any()
     student, teacher = normal(6, 4), normal(6, 9, seed=1)
-    assert losses.rkd(student + 1e4, teacher) == pytest.approx(losses.rkd(student, teacher), rel=1e-2)
+    assert losses.rkd(student + 1e4, teacher) == pytest.approx(losses.rkd(student, teacher).item(), rel=1e-2)
     student[1] = student[0]
     assert evaluate(losses.rkd, student, teacher)[1].abs().max() < 100
 
@@ -136,7 +136,7 @@ def test_half_precision_autocast_and_memory_layout_change_nothing(loss):
 def test_attention_pools_height_and_width_separately():
     student, teacher = normal(2, 3, 8, 3), normal(2, 5, 4, 6, seed=1)
     expected = losses.attention(F.avg_pool2d(student, (2, 1)), F.avg_pool2d(teacher, (1, 2)))
-    assert losses.attention(student, teacher) == pytest.approx(expected)
+    assert losses.attention(student, teacher) == pytest.approx(expected.item())
 
 
 @given(st.sampled_from(LOGIT_LOSSES + FEATURE_LOSSES), st.integers(2, 6), st.integers(3, 6), st.integers(0, 99))
@@ -177,7 +177,7 @@ def test_sigmoid_kd_normalises_the_teachers_sigmoids():
     student, teacher = normal(4, 3), normal(4, 3, seed=1)
     target = teacher.sigmoid() / teacher.sigmoid().sum(1, keepdim=True)
     expected = F.binary_cross_entropy(student.sigmoid(), target, reduction="sum") / 4
-    assert losses.sigmoid_kd(student, teacher) == pytest.approx(expected)
+    assert losses.sigmoid_kd(student, teacher) == pytest.approx(expected.item())
     evaluate(losses.sigmoid_kd, student, teacher - 500)
 
 
