@@ -23,6 +23,8 @@ STYLE: Any = {
     "ytick.labelsize": 9,
     "text.parse_math": False,  # so a log axis needs a plain formatter
     "text.usetex": False,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
 }
 
@@ -41,9 +43,11 @@ def save_figure(figure: Figure, path_without_suffix: Path) -> Path:
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         for text in figure.findobj(Text):
             text.set_parse_math(False)
+        if layout := figure.get_layout_engine():  # once, not once for each file
+            layout.execute(figure)
+            figure.set_layout_engine(None)
         with atomic(png) as scratch:
             figure.savefig(scratch, format="png")
-        figure.set_layout_engine(None)  # the PDF keeps the PNG's layout
         with atomic(pdf) as scratch:
             figure.savefig(scratch, format="pdf", metadata={"CreationDate": None})
     return png

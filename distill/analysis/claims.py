@@ -1,0 +1,87 @@
+"""A verdict on each of a paper's claims."""
+
+from dataclasses import dataclass
+from math import inf
+from typing import Any
+
+import pandas as pd
+
+from distill.analysis.contrasts import Contrast, correct, measure
+from distill.analysis.papers import Paper
+
+NOT_RUN = "not run"
+COLUMNS = ["experiment", "dataset", "source", "claim", "contrast", "effect", "ci_low", "ci_high", "p_holm", "verdict"]
+
+
+@dataclass
+class Claim:
+    experiment: str
+    dataset: str
+    source: str  # where the paper makes it
+    text: str
+    formula: str
+    subset: bool
+    contrast: Contrast
+
+    @property
+    def verdict(self) -> str:
+        return self.contrast.verdict("supported", "contradicted", "inconclusive")
+
+
+def judge(paper: Paper) -> list[Claim]:
+    """Every declared claim, whether or not its cells were run."""
+    claims = [
+        _claim(paper, experiment, dataset, declared)
+        for experiment, section in paper.experiments.items()
+        for dataset in paper.datasets
+        for declared in section["claims"]
+    ]
+    correct(((claim.experiment, claim.dataset), claim.contrast) for claim in claims)
+    return claims
+
+
+def _claim(paper: Paper, experiment: str, dataset: str, declared: dict[str, Any]) -> Claim:
+    weights, over = declared["contrast"], declared.get("over", 1)
+    terms = []
+    for reference, weight in weights.items():
+        elsewhere, _, name = reference.rpartition("/")
+        if cell := paper.cell(elsewhere or experiment, dataset, name):
+            terms.append((weight / over, cell))
+    bounds = _bounds(declared, paper.declared["margin"])
+    contrast = measure(terms, bounds) if len(terms) == len(weights) else Contrast(bounds, note=NOT_RUN)
+    subset = any(cell.condition.subset for _, cell in terms)
+    section = paper.experiments[experiment]
+    source = f"Figure {section['figure']}" if "figure" in section else f"{section['title']}, {dataset}"
+    source += " (subset)" if subset else ""
+    return Claim(experiment, dataset, source, declared["claim"], _formula(weights, over), subset, contrast)
+
+
+def _bounds(declared: dict[str, Any], margin: float) -> tuple[float, float]:
+    """Where the claim puts the true value, as fractions."""
+    low, high = {
+        "greater": (declared.get("than", 0), inf),
+        "equivalent": (-margin, margin),
+        "between": declared.get("bounds"),
+    }[declared["test"]]
+    return low / 100, high / 100
+
+
+def _formula(weights: dict[str, float], over: int) -> str:
+    terms = (
+        f"{'+' if weight > 0 else '-'} {f'{abs(weight):g} * ' if abs(weight) != 1 else ''}{name}"
+        for name, weight in weights.items()
+    )
+    total = " ".join(terms).removeprefix("+ ")
+    return total if over == 1 else f"({total}) / {over}"
+
+
+def claims_frame(claims: list[Claim]) -> pd.DataFrame:
+    rows = [
+        [
+            *(one.experiment, one.dataset, one.source, one.text, one.formula),
+            *(one.contrast.mean, *one.contrast.interval, one.contrast.p_holm, one.verdict),
+            *(*one.contrast.bounds, one.subset, *one.contrast.columns().values()),
+        ]
+        for one in claims
+    ]
+    return pd.DataFrame(rows, columns=[*COLUMNS, "claimed_low", "claimed_high", "subset", *Contrast().columns()])

@@ -1,0 +1,185 @@
+import numpy as np
+import pytest
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+
+from distill.analysis.comparisons import compare
+from distill.analysis.findings import Report
+from distill.analysis.groups import Group
+from distill.errors import UserError
+from distill.results.cells import Cell
+from distill.results.records import Condition, Result
+from distill.results.study import Study
+from tests.analysis.synthetic import FAILED, add, noisy
+
+STRATEGIES = ["direct", "direct_longer", "passive", "active"]
+
+
+@pytest.fixture
+def study(tmp_path):
+    return Study.create(tmp_path)
+
+
+def analyse(study, baseline=None):
+    return Report.of(study, baseline, [])
+
+
+def pairs(study, baseline=None):
+    return [(one.condition, one.baseline) for one in analyse(study, baseline).compared]
+
+
+def test_the_main_job_against_scipy(study):
+    scores = {
+        name: noisy(mean, place)
+        for place, (name, mean) in enumerate(zip(STRATEGIES, [0.9, 0.9, 0.87, 0.93], strict=True))
+    }
+    for name in STRATEGIES:
+        add(study, name, scores[name])
+    table = analyse(study).comparisons
+    assert table[["condition", "baseline", "verdict"]].to_numpy().tolist() == [
+        ["direct_longer", "direct", "no difference detected"],
+        ["passive", "direct", "worse"],
+        ["passive", "direct_longer", "worse"],
+        ["active", "direct", "better"],
+        ["active", "direct_longer", "better"],
+        ["active", "passive", "better"],
+    ]
+    tests = [stats.ttest_rel(scores[row.condition], scores[row.baseline]) for row in table.itertuples()]
+    assert table[["ci_low", "ci_high"]].to_numpy() == pytest.approx(np.array([t.confidence_interval() for t in tests]))
+    assert table.p_holm.to_numpy() == pytest.approx(multipletests([t.pvalue for t in tests], method="holm")[1])
+
+
+def test_pure_noise_gets_a_false_verdict_in_about_5_percent_of_studies():
+    generator, seeds = np.random.default_rng(0), list(range(5))
+
+    def cell(name, split_luck):
+        scores = 0.9 + split_luck + generator.normal(0, 0.005, 5)
+        condition = Condition("main", name, "digits", name, name, "data", [], {}, seeds=seeds)
+        made = Cell(None, condition, "student", [Result("student", 0, s, test_accuracy=scores[s]) for s in seeds], {})
+        made.residuals = dict.fromkeys(seeds, (np.arange(1), np.zeros(1)))
+        return made
+
+    false = []
+    for _ in range(1000):
+        luck = generator.normal(0, 0.01, 5)
+        comparisons = compare([Group("main", "digits", "", "", [cell(name, luck) for name in STRATEGIES])])
+        false.append(any(one.verdict != "no difference detected" for one in comparisons))
+    assert 0.03 < np.mean(false) < 0.065
+
+
+def test_peers_count_as_their_mean_and_not_as_seeds(study):
+    add(study, "direct", [0.80, 0.81, 0.82])
+    add(study, "active", [(0.70, 0.90), (0.74, 0.90), (0.90, 0.78)])
+    report = analyse(study)
+    row = report.comparisons.iloc[0]
+    assert (row.seeds, row.difference) == (3, pytest.approx(0.01))
+    assert row.p == pytest.approx(stats.ttest_1samp([0, 0.01, 0.02], 0).pvalue)
+    assert report.summary.test_accuracy.tolist() == pytest.approx([0.81, 0.82])
+
+
+def test_seeds_pair_by_number_and_missing_ones_are_named(study):
+    add(study, "direct", {0: 0.5, 3: 0.8, 7: 0.9})
+    add(study, "passive", {3: 0.81, 7: 0.93, 9: 0.1}, seeds=[0, 3, 7, 9])
+    report = analyse(study)
+    row = report.comparisons.iloc[0]
+    assert (row.seeds, row.difference, row.note) == (2, pytest.approx(0.02), "seeds missing")
+    assert report.missing == ["passive: 1 of 4 seeds missing (seed 0): still running, or stopped early."]
+    assert report.failed == 0
+
+
+@pytest.mark.parametrize(("scores", "note"), [({0: 0.99}, "one seed"), ({5: 0.9, 6: 0.8}, "no shared seed")])
+def test_too_few_shared_seeds_get_no_verdict(study, scores, note):
+    add(study, "direct", [0.5, 0.6])
+    add(study, "passive", scores)
+    row = analyse(study).comparisons.iloc[0]
+    assert (row.verdict, row.note) == ("", note)
+    assert np.isnan([row.ci_low, row.ci_high, row.p_holm]).all()
+
+
+def test_identical_scores_and_a_chance_tie_detect_no_difference(study):
+    add(study, "direct", [0.8, 0.9])
+    add(study, "direct_longer", [0.8, 0.9])
+    add(study, "passive", [0.801, 0.901])
+    table = analyse(study).comparisons
+    assert set(table.verdict) == {"no difference detected"}
+    assert table.p.tolist() == [1, 0.5, 0.5]
+
+
+def test_a_failed_seed_leaves_no_survivors_mean_and_no_verdict(study):
+    add(study, "direct", noisy(0.5, 0))
+    add(study, "passive", [0.9, 0.91, FAILED, 0.92, 0.9], teachers=noisy(0.95, 1))
+    add(study, "active", [(0.9, 0.9), (0.9, FAILED), (0.9, 0.9), (0.9, 0.9), (FAILED, FAILED)])
+    report = analyse(study)
+    assert report.summary.test_accuracy.isna().tolist() == [False, True, False, True]
+    assert set(report.comparisons.verdict) == {""}
+    assert report.comparisons.difference.isna().all()
+    assert report.failed == 3
+    assert report.missing == [f"passive: seed 2 failed: {FAILED}", f"active: seeds 1, 4 failed: {FAILED}"]
+
+
+def test_a_seed_that_failed_before_its_student_began_counts_against_the_student(study):
+    add(study, "passive", {0: 0.9, 1: 0.8}, teachers=[0.9, 0.9, FAILED])
+    add(study, "passive all", None, teachers=[FAILED])
+    assert (
+        analyse(study).summary[["role", "failed", "missing"]].to_numpy().tolist()
+        == [["student", 1, 0], ["teacher", 1, 0]] * 2
+    )
+
+
+def test_nothing_is_paired_across_data_and_holm_spans_an_experiments_data_set(study):
+    places = [{}, {"data_digest": "other"}, {"dataset": "mnist"}, {"experiment": "second"}]
+    for place, fields in enumerate(places):
+        add(study, f"direct {place}", noisy(0.8, 0), **fields)
+        add(study, f"passive {place}", noisy(0.82, 1), **fields)
+    report = analyse(study)
+    assert pairs(study) == [(f"passive {place}", f"direct {place}") for place in range(4)]
+    assert (report.comparisons.p_holm / report.comparisons.p).tolist() == pytest.approx([2, 2, 1, 1])
+    assert len({group.slug for group in report.groups}) == len({group.title for group in report.groups}) == 4
+    assert "2 versions of the data" in report.notes[0]
+
+
+def test_a_sweep_compares_like_with_like(study):
+    for strategy in ("direct", "passive", "active"):
+        for hidden in (8, 64):
+            extra = {} if strategy == "direct" else {"loss": "kd"}
+            add(study, f"{strategy} {hidden}", noisy(0.8, hidden), settings={"hidden": hidden, **extra})
+    assert pairs(study) == [
+        ("direct 64", "direct 8"),
+        ("passive 8", "direct 8"),
+        ("passive 64", "direct 64"),
+        ("active 8", "direct 8"),
+        ("active 8", "passive 8"),
+        ("active 64", "direct 64"),
+        ("active 64", "passive 64"),
+    ]
+
+
+def test_plain_labels_are_the_baseline_whichever_ran_first(study):
+    for name, strategy in {"smoothed_labels": "direct", "labels": "direct", "l2_5": "passive"}.items():
+        add(study, name, noisy(0.8, 0), strategy=strategy)
+    add(study, "n500", None, teachers=noisy(0.9, 0), strategy="teacher_only")
+    assert pairs(study) == [("smoothed_labels", "labels"), ("l2_5", "labels")]
+
+
+def test_without_controls_conditions_are_compared_with_the_first(study):
+    for name in ("active", "passive kd", "passive mse"):
+        add(study, name, noisy(0.8, 0))
+    assert pairs(study) == [("active", "passive kd"), ("passive mse", "passive kd")]
+
+
+def test_a_chosen_baseline(study):
+    for name in STRATEGIES:
+        add(study, name, noisy(0.8, 0))
+    assert pairs(study, "passive") == [("direct", "passive"), ("direct_longer", "passive"), ("active", "passive")]
+    with pytest.raises(UserError, match=r"no condition 'pasive'.*'passive'"):
+        analyse(study, "pasive")
+
+
+@pytest.mark.parametrize(("luck", "changes"), [((1, 2), True), ((1, 1), False)])
+def test_a_gain_that_rests_on_these_test_examples_is_flagged(study, luck, changes):
+    # With unlike luck the two disagree on hundreds of examples, the same ones on every seed.
+    add(study, "direct", noisy(0.70, 0, spread=0.002), luck=luck[0])
+    add(study, "passive", noisy(0.72, 1, spread=0.002), luck=luck[1])
+    row = analyse(study).comparisons.iloc[0]
+    assert (row.verdict, row.resampling_changes_verdict) == ("better", changes)
+    assert row.resampled_low < row.ci_low < row.ci_high < row.resampled_high
