@@ -29,7 +29,7 @@ def defer(model: nn.Module, optimizer_class: Any, options: dict[str, Any]) -> "D
     beta1, beta2 = map(float, settings["betas"])
     coupled = settings["weight_decay"] and not settings["decoupled_weight_decay"]
     # The quadrature needs the second moment to change little while the first dies away.
-    accurate = beta1 <= 0.99 and 4.99 * (1 - beta2) <= 1 - beta1 and settings["eps"] >= 1e-12
+    accurate = beta1 <= 0.95 and 4.99 * (1 - beta2) <= 1 - beta1 and settings["eps"] >= 1e-12
     if coupled or not accurate or any(settings[name] for name in ("amsgrad", "maximize", "differentiable")):
         return None
     return DeferredAdam(table, float(settings["lr"]), (beta1, beta2), settings["eps"], settings["weight_decay"])
@@ -46,7 +46,8 @@ class DeferredAdam:
         self.table, self.betas, self.eps, self.weight_decay = table, betas, eps, weight_decay
         self.parameters = [table.weight]
         self.param_groups: list[dict[str, Any]] = [{"params": self.parameters, "lr": lr}]
-        self.m, self.v = (torch.zeros_like(table.weight).numpy() for _ in range(2))
+        # NumPy asks for huge pages, which suit rows that are read at random.
+        self.m, self.v = (np.full(table.weight.shape, 0, np.float32) for _ in range(2))
         self.steps = 0
         self.now = 0  # steps since the table was last settled; `seen` and `log` count from there
         self.seen = np.zeros(len(self.m), np.int64)  # the step that each row is current for

@@ -3,8 +3,8 @@
 A row last updated at step s has, k idle steps later, the moments m·β1^k and v·β2^k, so each of those steps moves
 it by  m · size_k / (√v + eps_k),  where size_k and eps_k absorb the powers of β, the bias corrections, the learning
 rate and the weight decay, and are the same for all rows of that s. The `log` keeps, for each s, the sums of
-size_k · eps_k^n for n = 0 to 3. They give the total move by two-point Gaussian quadrature over eps_k, which is
-exact to rounding unless √v is about as small as eps.
+size_k · eps_k^n for n = -1 to 2. They give the total move by two-point Gaussian quadrature over eps_k, which is
+exact to rounding unless √v is near eps. There it errs most in the first steps: by under 1 % with the usual β.
 """
 
 import math
@@ -32,7 +32,7 @@ def record(log: np.ndarray, now: int, beta1: float, beta2: float, size: float, e
     root = math.sqrt(beta2)
     for since in range(now - 1, max(now - 1 - int(25 / (1 - beta1)), -1), -1):
         size, eps = size * beta1 / root, eps / root
-        term = size * math.exp(log[since, 4] - log[now, 4])
+        term = size * math.exp(log[since, 4] - log[now, 4]) / eps
         for power in range(4):
             log[since, power] += term
             term *= eps
@@ -42,18 +42,18 @@ def record(log: np.ndarray, now: int, beta1: float, beta2: float, size: float, e
 def _catch_up_row(
     w: np.ndarray, m: np.ndarray, v: np.ndarray, log: np.ndarray, since: int, now: int, beta1: float, beta2: float
 ) -> None:
-    total, mean, variance, skew = log[since, 0], 1.0, 0.0, 0.0
+    total, mean, variance, pole = log[since, 1], 1.0, 0.0, 1.0
     if total > 1e-30:
-        mean, square, cube = log[since, 1] / total, log[since, 2] / total, log[since, 3] / total
-        if square - mean**2 > 1e-8 * mean**2:
+        harmonic, mean, square = total / log[since, 0], log[since, 2] / total, log[since, 3] / total
+        if mean - harmonic > 1e-8 * mean:
             variance = square - mean**2
-            skew = (cube - 3 * mean * variance - mean**3) / variance
-    size, eps, spread, lean = np.float32(total), np.float32(mean), np.float32(variance), np.float32(skew)
+            pole = variance / (mean - harmonic)
+    size, eps, spread, shift = np.float32(total), np.float32(mean), np.float32(variance), np.float32(pole)
     decay = np.float32(math.exp(log[now, 4] - log[since, 4]))
     keep_m, keep_v = _flushed(beta1 ** float(now - since)), _flushed(beta2 ** float(now - since))
     for i in range(len(w)):
-        root = np.sqrt(v[i]) + eps
-        w[i] = decay * (w[i] - size * m[i] / (root - spread / (root + lean)))
+        root = np.sqrt(v[i])
+        w[i] = decay * (w[i] - size * m[i] / (root + eps - spread / (root + shift)))
         m[i], v[i] = _flushed(m[i] * keep_m), _flushed(v[i] * keep_v)
 
 

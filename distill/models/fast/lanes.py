@@ -4,19 +4,23 @@ Numba's own vectoriser keeps no block of sums in registers and gives up on loops
 Lanes support + - * / with each other and with numbers. Nothing here checks bounds.
 """
 
-# mypy: disable-error-code="no-untyped-def, call-arg"
-# (An intrinsic's first parameter is Numba's typing context, which callers do not pass.)
+# mypy: allow-untyped-defs
+# (These functions are typed by Numba, not by Python.)
 
 import operator
+from typing import Any
 
 import torch.nn.functional as F
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 from torch import Tensor
 
 from distill.models.fast.runtime import inline
+
+# An intrinsic's first parameter is Numba's typing context, which callers do not pass.
+intrinsic: Any = extending.intrinsic
 
 LANES = 8
 _FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)

@@ -16,7 +16,8 @@ from torch.autograd.function import once_differentiable
 
 from distill.models.fast.distinct import Texts
 from distill.models.fast.lanes import LANES, if_greater, load, padded, spread, store
-from distill.models.fast.runtime import INTEGERS, MATRIX, add_scaled, array, helper, kernel, owns, scratch, threads
+from distill.models.fast.runtime import INTEGERS, MATRIX, array, helper, kernel, scratch, threads
+from distill.models.fast.sparse import sum_rows
 
 
 def max_over_time(vectors: Tensor, texts: Texts, convolutions: Sequence[nn.Conv1d]) -> Tensor:
@@ -45,10 +46,9 @@ class _MaxOverTime(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:
         vectors, taps = ctx.saved_tensors
         weights = taps.flatten(0, 1)
-        to_vectors, to_weights = scratch("word gradients", *vectors.shape), torch.zeros_like(weights)
-        arrays = map(array, (gradient.transpose(1, 2).flatten(1), vectors, weights, to_vectors, to_weights))
-        _backward(threads(), *ctx.winners, *arrays)
-        return to_vectors, to_weights.view_as(taps), None, None
+        slots, rows, scales = _winners(*ctx.winners, array(gradient.transpose(1, 2).flatten(1)))
+        to_vectors = sum_rows(weights, rows, slots, scales, len(vectors))
+        return to_vectors, sum_rows(vectors, slots, rows, scales, len(weights)).view_as(taps), None, None
 
 
 @helper
@@ -88,34 +88,20 @@ def _forward(
             _pool_text(text, projected, slots[starts[text] : starts[text + 1]], first_taps, best, places)
 
 
-@kernel((numba.int64, INTEGERS, INTEGERS, INTEGERS, *[MATRIX] * 6), parallel=True)
-def _backward(
-    parts: int,
-    slots: np.ndarray,
-    starts: np.ndarray,
-    first_taps: np.ndarray,
-    places: np.ndarray,
-    gradient: np.ndarray,
-    vectors: np.ndarray,
-    weights: np.ndarray,
-    to_vectors: np.ndarray,
-    to_weights: np.ndarray,
-) -> None:
-    channels = len(weights) // first_taps[-1]
-    for part in numba.prange(parts):
-        for slot in range(len(to_vectors)):
-            if owns(part, parts, slot):
-                to_vectors[slot] = 0
-        for text in range(len(gradient)):
-            for column in range(gradient.shape[1]):
-                scale = gradient[text, column]
-                if scale == 0:
-                    continue
-                conv, channel = divmod(column, channels)
-                start = starts[text] + int(places[text, column])
-                for tap in range(min(first_taps[conv + 1] - first_taps[conv], starts[text + 1] - start)):
-                    slot, row = slots[start + tap], (first_taps[conv] + tap) * channels + channel
-                    if owns(part, parts, slot):
-                        add_scaled(to_vectors[slot], scale, weights[row])
-                    if owns(part, parts, row):
-                        add_scaled(to_weights[row], scale, vectors[slot])
+@kernel((INTEGERS, INTEGERS, INTEGERS, MATRIX, MATRIX))
+def _winners(
+    slots: np.ndarray, starts: np.ndarray, first_taps: np.ndarray, places: np.ndarray, gradient: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each product in a winning window that has a gradient: its word, its row of the weights, and that gradient."""
+    channels = gradient.shape[1] // (len(first_taps) - 1)
+    most, count = len(gradient) * first_taps[-1] * channels, 0
+    words, rows, scales = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.float32)
+    for text in range(len(gradient)):
+        for conv in range(len(first_taps) - 1):
+            for tap in range(min(first_taps[conv + 1] - first_taps[conv], starts[text + 1] - starts[text])):
+                for channel in range(channels):
+                    column = conv * channels + channel
+                    words[count] = slots[starts[text] + int(places[text, column]) + tap]
+                    rows[count], scales[count] = (first_taps[conv] + tap) * channels + channel, gradient[text, column]
+                    count += scales[count] != 0
+    return words[:count], rows[:count], scales[:count]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from distill.models.fast.lanes import LANES, load, padded, store
+from distill.models.fast.lanes import LANES, load, padded, spread, store
 from distill.models.fast.runtime import array, helper, inline
 
 # A tile of 3 rows by 4 × 8 columns takes 12 of AVX2's 16 registers, which leaves enough for its factors.
@@ -22,42 +22,41 @@ def as_panels(weights: Tensor) -> np.ndarray:
 
 
 @inline
-def _load_row(matrix: np.ndarray, row: int, column: int) -> Any:
-    return (
-        load(matrix, row, column),
-        load(matrix, row, column + LANES),
-        load(matrix, row, column + 2 * LANES),
-        load(matrix, row, column + 3 * LANES),
-    )
+def _load_tile(matrix: np.ndarray, rows: Any, column: int) -> Any:
+    return load(matrix, rows[0], column), load(matrix, rows[1], column), load(matrix, rows[2], column)
 
 
 @inline
-def _store_row(matrix: np.ndarray, row: int, column: int, values: Any) -> None:
-    for i in range(4):
-        store(matrix, row, column + i * LANES, values[i])
+def _store_tile(matrix: np.ndarray, rows: Any, column: int, sums: Any) -> None:
+    for i in range(3):
+        store(matrix, rows[i], column, sums[i])
 
 
 @inline
-def _plus_scaled(sums: Any, scale: float, row: Any) -> Any:
-    return sums[0] + row[0] * scale, sums[1] + row[1] * scale, sums[2] + row[2] * scale, sums[3] + row[3] * scale
+def _plus_products(sums: Any, factors: Any, weights: Any) -> Any:
+    return sums[0] + factors[0] * weights, sums[1] + factors[1] * weights, sums[2] + factors[2] * weights
 
 
-@helper
-def add_product(out: np.ndarray, left: np.ndarray, rows: int, panels: np.ndarray) -> None:
-    """out[:rows] += left[:rows] @ weights, for `panels = as_panels(weights)`. `out` is as wide as the panels."""
+@helper(_nrt=False)  # it allocates nothing, so its views need no reference counts
+def add_product(out: np.ndarray, left: np.ndarray, count: int, panels: np.ndarray) -> None:
+    """out[:count] += left[:count] @ weights, for `panels = as_panels(weights)`. `out` is as wide as the panels."""
     depth = panels.shape[1]
     for index in range(len(panels)):
         panel, column = panels[index], index * PANEL
         for top in range(0, depth, _DEPTH):
-            for i in range(0, rows, 3):
-                j, k = min(i + 1, rows - 1), min(i + 2, rows - 1)  # a last, short tile repeats a row
-                a, b, c = _load_row(out, i, column), _load_row(out, j, column), _load_row(out, k, column)
+            for row in range(0, count, 3):
+                rows = row, min(row + 1, count - 1), min(row + 2, count - 1)  # a last, short tile repeats a row
+                x, y, z = left[rows[0]], left[rows[1]], left[rows[2]]
+                a, b = _load_tile(out, rows, column), _load_tile(out, rows, column + LANES)
+                c, d = _load_tile(out, rows, column + 2 * LANES), _load_tile(out, rows, column + 3 * LANES)
                 # Unsigned indices spare Numba's test for negative ones.
                 for inner in range(np.uint64(top), np.uint64(min(top + _DEPTH, depth))):
-                    weights = _load_row(panel, inner, 0)
-                    a = _plus_scaled(a, left[np.uint64(i), inner], weights)
-                    b = _plus_scaled(b, left[np.uint64(j), inner], weights)
-                    c = _plus_scaled(c, left[np.uint64(k), inner], weights)
-                _store_row(out, i, column, a)
-                _store_row(out, j, column, b)
-                _store_row(out, k, column, c)
+                    factors = spread(x[inner]), spread(y[inner]), spread(z[inner])
+                    a = _plus_products(a, factors, load(panel, inner, 0))
+                    b = _plus_products(b, factors, load(panel, inner, LANES))
+                    c = _plus_products(c, factors, load(panel, inner, 2 * LANES))
+                    d = _plus_products(d, factors, load(panel, inner, 3 * LANES))
+                _store_tile(out, rows, column, a)
+                _store_tile(out, rows, column + LANES, b)
+                _store_tile(out, rows, column + 2 * LANES, c)
+                _store_tile(out, rows, column + 3 * LANES, d)

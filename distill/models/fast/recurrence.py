@@ -16,7 +16,8 @@ from distill.models.fast.distinct import Texts
 from distill.models.fast.gates import backward_group, forward_group
 from distill.models.fast.lanes import padded
 from distill.models.fast.product import as_panels
-from distill.models.fast.runtime import INTEGERS, MATRIX, add_scaled, array, kernel, owns, scratch, threads
+from distill.models.fast.runtime import INTEGERS, MATRIX, array, kernel, scratch, threads
+from distill.models.fast.sparse import sum_rows
 
 _GROUP = 48  # texts; the gates of more would push the weights out of the cache
 _PANELS = numba.float32[:, :, ::1]
@@ -71,9 +72,9 @@ class _LastState(torch.autograd.Function):
         # The gates' gradients overwrite the gates, so a second pass through this graph records them anew.
         gates, cells, hiddens = ctx.tape or _run(vectors, inward, bias, recurrent, ctx.texts, ctx.reverse, True)[1]
         ctx.tape = None
-        to_projected = scratch("projected", len(vectors), len(bias))
-        arrays = map(array, (gradient, gates, cells, to_projected))
-        _backward(*_schedule(ctx.texts, ctx.reverse), threads(), ctx.texts.slots, as_panels(recurrent), *arrays)
+        _backward(*_schedule(ctx.texts, ctx.reverse), as_panels(recurrent), *map(array, (gradient, gates, cells)))
+        tokens = np.arange(len(gates))
+        to_projected = sum_rows(gates, tokens, ctx.texts.slots, np.ones(len(gates), np.float32), len(vectors))
         to_vectors = torch.mm(to_projected, inward, out=scratch("word gradients", *vectors.shape))
         to_recurrent = gates.T @ hiddens[:, : recurrent.shape[1]]
         return to_vectors, to_projected.T @ vectors, to_projected.sum(0), to_recurrent, None, None
@@ -103,28 +104,18 @@ def _forward(
         forward_group(members, stride, slots, bias, panels, projected, gates, cells, hiddens, last)
 
 
-@kernel((*_SCHEDULE, numba.int64, INTEGERS, _PANELS, *[MATRIX] * 4), parallel=True)
+@kernel((*_SCHEDULE, _PANELS, MATRIX, MATRIX, MATRIX), parallel=True)
 def _backward(
     groups: int,
     order: np.ndarray,
     lengths: np.ndarray,
     firsts: np.ndarray,
     stride: int,
-    parts: int,
-    slots: np.ndarray,
     panels: np.ndarray,
     gradient: np.ndarray,
     gates: np.ndarray,
     cells: np.ndarray,
-    to_projected: np.ndarray,
 ) -> None:
     for group in numba.prange(groups):
         members = order[group::groups], lengths[group::groups], firsts[group::groups]
         backward_group(members, stride, panels, gradient, gates, cells)
-    for part in numba.prange(parts):
-        for slot in range(len(to_projected)):
-            if owns(part, parts, slot):
-                to_projected[slot] = 0
-        for token in range(len(slots)):
-            if owns(part, parts, slots[token]):
-                add_scaled(to_projected[slots[token]], np.float32(1), gates[token])

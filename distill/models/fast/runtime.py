@@ -43,18 +43,6 @@ def array(tensor: Tensor) -> np.ndarray:
     return tensor.detach().contiguous().numpy()
 
 
-@inline
-def owns(part: int, parts: int, row: int) -> bool:
-    """Each output row has one writer, so sums need no locks and have one order. Runs of rows spare cache lines."""
-    return np.uint32(row >> 3) % np.uint32(parts) == part
-
-
-@inline
-def add_scaled(target: np.ndarray, scale: float, source: np.ndarray) -> None:
-    for i in range(len(target)):
-        target[i] += scale * source[i]
-
-
 _spare: defaultdict[str, list[np.ndarray]] = defaultdict(list)
 
 
