@@ -1,0 +1,201 @@
+import csv
+import gzip
+import json
+import math
+
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from distill.data import table_cells, table_delimited
+from distill.data.tables import read_chunks, read_table
+from distill.errors import UserError
+
+ROWS = [["good, really", "1"], ["NA", "0"], ["café", "1"]]
+CLEAN = 'text,label\n"good, really",1\nNA,0\ncafé,1\n'
+SAVED = {
+    "clean": CLEAN,
+    "bom": "\ufeff" + CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "doubled line ends": CLEAN.replace("\n", "\r\r\n"),
+    "no last line end": CLEAN.strip(),
+    "semicolons": "text;label\ngood, really;1\nNA;0\ncafé;1\n",
+    "tabs": "text\tlabel\ngood, really\t1\nNA\t0\ncafé\t1\n",
+    "bars": "text|label\ngood, really|1\nNA|0\ncafé|1\n",
+    "sep line": "sep=;\ntext;label\ngood, really;1\nNA;0\ncafé;1\n",
+    "blank rows": "\n" + CLEAN.replace("NA", "\n,\n  \nNA") + ",\n\n",
+    "title": "Reviews\nof May\n" + CLEAN,
+    "padded title": "Reviews,\n,\n" + CLEAN,
+    "title with commas over semicolons": "Reviews, May, 2020\n\ntext;label\ngood, really;1\nNA;0\ncafé;1\n",
+    "empty columns": CLEAN.replace("\n", ",,\n"),
+    "empty first column": "".join("," + line for line in CLEAN.splitlines(keepends=True)),
+    "rows end in a delimiter": 'text,label\n"good, really",1,\nNA,0,\ncafé,1\n',
+    "spaces": 'text , label\n "good, really", 1\nNA , 0\ncafé, 1 \n',
+    "joined files": CLEAN.replace("NA", "text,label\nNA"),
+}
+
+
+def saved(folder, content, name="table.csv"):
+    path = folder / name
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def contents(table):
+    return [list(table.frame.columns), *table.frame.to_numpy().tolist()]
+
+
+@pytest.mark.parametrize("options", [{}, {"expect": ["text", "label"]}, {"expect": ["text"]}, {"header": None}])
+@pytest.mark.parametrize("form", SAVED)
+def test_files_as_people_save_them_read_like_the_clean_one(tmp_path, form, options):
+    assert contents(read_table(saved(tmp_path, SAVED[form]), **options)) == [["text", "label"], *ROWS]
+
+
+def test_every_format_gives_the_cells_as_the_user_sees_them(tmp_path):
+    frame = pd.DataFrame({"text": [row[0] for row in ROWS], "label": [1.0, 0.0, 1.0]}, index=[5, 2, 9])
+    frame.to_parquet(tmp_path / "t.parquet")
+    lines = "\n\n".join(json.dumps(record) for record in frame.to_dict("records"))
+    paths = [
+        tmp_path / "t.parquet",
+        saved(tmp_path, lines, "t.jsonl"),
+        saved(tmp_path, gzip.compress(lines.encode()), "t.jsonl.gz"),
+        saved(tmp_path, gzip.compress(CLEAN.encode()), "T.CSV.GZ"),
+        saved(tmp_path, CLEAN, "t.responses"),
+        workbook(tmp_path / "t.xlsx", notes=[["Read me"]], data=[["Title"], [], list(frame), *frame.values.tolist()]),
+    ]
+    for path in paths:
+        assert contents(read_table(path)) == [["text", "label"], *ROWS], path
+
+
+def test_the_index_is_the_row_that_a_spreadsheet_shows(tmp_path):
+    assert list(read_table(saved(tmp_path, 'Title\n\na,b\n"x\ny",1\n\nz,2\n')).frame.index) == [4, 6]
+    path = workbook(tmp_path / "t.xlsx", data=[[], [], [None, "a", "b"], [None, 1, 2], [], [None, 3, True]])
+    table = read_table(path)
+    assert list(table.frame.index) == [4, 6]
+    assert contents(table) == [["a", "b"], ["1", "2"], ["3", "TRUE"]]
+
+
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        ('text\tlabel\n"opens\t1\nplain\t0\ncloses"\t1\n', ['"opens', "plain", 'closes"']),
+        ('text\tlabel\n"Up" is good\t1\n"a ""b"""\t0\n', ['"Up" is good', 'a "b"']),
+        ('label\ttext\n1\t"two\nlines"\n0\t"a\ttab"\n', ["two\nlines", "a\ttab"]),
+        ('text,label\na 5" disk,1\n', ['a 5" disk']),
+        ("text\nwell, yes\nwell, no\n", ["well, yes", "well, no"]),
+        ('text\n"well, yes"\n\n""\n"two\nlines"\n', ["well, yes", "", "two\nlines"]),
+        ('text\n"Up" is good, yes\n"opens\nplain\n', ['"Up" is good, yes', '"opens', "plain"]),
+        ("text,label\n" + "x" * 2**20 + ",1\n", ["x" * 2**20]),
+    ],
+    ids=range(8),
+)
+def test_quotes_commas_and_long_cells(tmp_path, content, texts):
+    assert list(read_table(saved(tmp_path, content), expect=["text"]).column("text")) == texts
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.csv", "text,label\na,1\nb, c,0\n", "row 3 has 3 cells"),
+        ("t.csv", "text,label\na, b,1\nb, c,0\nd, e,1\n", "row 2 has 3 cells"),
+        ("t.csv", "text,label\na,1\nb\n", "row 3 has 1 cell,"),
+        ("t.csv", 'label,text\n1,"opens\n0,b\n1,"c"\n', "row 2: a cell opens with a quote"),
+        ("t.csv", 'label,text\n1,a\n0,"cut off', "row 3: a cell opens with a quote"),
+        ("t.csv", "text,label,Text\na,1,b\n", "two columns named 'Text'"),
+        ("t.csv", CLEAN.encode("cp1252"), "not UTF-8"),
+        ("t.csv", CLEAN.encode("utf-16"), "not UTF-8"),
+        ("t.csv", "a,b\n1,2\n".encode("utf-16-le"), "not UTF-8"),
+        ("t.csv", " \n\n", "is empty"),
+        ("t.csv.gz", gzip.compress(CLEAN.encode())[:-12], "not a whole gzip file"),
+        ("t.jsonl", '{"a": 1}\n{"a": \n', "row 2 is not a JSON object"),
+        ("t.jsonl", '{"a": "\\ud83d"}\n', "half of an escaped character"),
+        ("t.xlsx", CLEAN, "cannot be read as a spreadsheet"),
+        ("t.parquet", CLEAN, "cannot be read as Parquet"),
+    ],
+    ids=range(15),
+)
+def test_unclear_files_get_a_message(tmp_path, name, content, message):
+    with pytest.raises(UserError, match=message):
+        read_table(saved(tmp_path, content, name))
+
+
+def test_the_expected_names_choose_among_sheets(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", sums=[["a", "b"], [1, 2]], data=[["text", "label"], ["x", 2]])
+    assert list(read_table(path, expect=["text"]).column("text")) == ["x"]
+    with pytest.raises(UserError, match=r"several sheets \(sums, data\)"):
+        read_table(path)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("ann,add,5,True\nbo,sub,7,False\n", [["1", "2", "3", "4"], ["ann", "add", "5", "True"]]),
+        ("1,,\n0,1,1\n1,0,1\n", [["1", "2", "3"], ["1", "", ""]]),
+        ("1,5;2,5\n3,5;4,5\n", [["1", "2"], ["1,5", "2,5"]]),
+        ("0,1,2,3\n5,5,5,5\n", [["0", "1", "2", "3"], ["5", "5", "5", "5"]]),
+        (",a\n0,5\n1,6\n", [["column 1", "a"], ["0", "5"]]),
+        ("q1,q2\nyes,no\nno,no\n", [["q1", "q2"], ["yes", "no"]]),
+        ("yes,no\nno,no\n", [["1", "2"], ["yes", "no"]]),
+    ],
+)
+def test_the_reader_decides_whether_there_is_a_header(tmp_path, content, expected):
+    assert contents(read_table(saved(tmp_path, content), header=None))[:2] == expected
+
+
+def test_columns_are_found_in_any_case(tmp_path):
+    table = read_table(saved(tmp_path, " Text ,LABEL\na,1\n"))
+    assert (table.find("body", "label"), table.find("body")) == ("LABEL", None)
+    with pytest.raises(UserError, match=r"no column 'body'\. Its columns are 'Text', 'LABEL'"):
+        table.column("body")
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "cells", "expected"),
+    [
+        (",", ["1.5", "", "NA", "+2", "−3e1", "1.234"], [1.5, math.nan, math.nan, 2, -30, 1.234]),
+        (",", ["1,5", "1,234", "1.234,5"], [1.5, 1.234, 1234.5]),
+        (",", ["1.5", "1,234", "1,234,567.5"], [1.5, 1234, 1234567.5]),
+        (";", ["1,234", "2"], [1.234, 2]),
+        (",", ["2", "1,234"], "row 3, column 'x': '1,234' could have decimals or thousands"),
+        (",", ["2", "two"], "row 3, column 'x': 'two' is not a number"),
+        (",", ["2", "inf"], "row 3, column 'x': 'inf' is not a finite"),
+    ],
+)
+def test_numbers(tmp_path, delimiter, cells, expected):
+    table = read_table(saved(tmp_path, "".join(f'id{n}{delimiter}"{x}"\n' for n, x in enumerate(["x", *cells]))))
+    if isinstance(expected, str):
+        with pytest.raises(UserError, match=expected):
+            table.numbers("x")
+    else:
+        assert list(table.numbers("x")) == pytest.approx(expected, nan_ok=True)
+
+
+def test_a_header_alone_is_one_empty_chunk(tmp_path):
+    assert [contents(chunk) for chunk in read_chunks(saved(tmp_path, "a,b\n"))] == [[["a", "b"]]]
+
+
+@pytest.mark.parametrize("delimiter", ",;\t|")
+@given(st.lists(st.text('ab ",;|\t\né'), max_size=12), st.integers(1, 60))
+def test_written_cells_come_back_whatever_the_block_size(tmp_path_factory, delimiter, texts, block):
+    path = tmp_path_factory.mktemp("table") / "t.csv"
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file, delimiter=delimiter).writerows([("label", "text"), *enumerate(texts)])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(table_delimited, "BLOCK_CHARACTERS", block)
+        patch.setattr(table_cells, "BLOCK_CHARACTERS", block)
+        chunks = [chunk.frame for chunk in read_chunks(path, expect=["text"], rows=3)]
+    assert max(map(len, chunks)) <= 3
+    assert list(pd.concat(chunks).text.items()) == [(row, text.strip()) for row, text in enumerate(texts, 2)]
