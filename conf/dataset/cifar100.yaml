@@ -1,0 +1,10 @@
+# @package _global_
+defaults:
+  - override /student: resnet
+  - override /teacher: resnet
+
+dataset:
+  _target_: distill.data.image_sets.cifar100
+  augment: true  # random shifts and flips
+trainer: {batch_size: 64, epochs: 100, patience: 10}
+optimizer: {lr: 0.001}

@@ -1,0 +1,10 @@
+# @package _global_
+defaults:
+  - override /student: mlp
+  - override /teacher: mlp
+
+dataset:
+  _target_: distill.data.image_sets.mnist
+  augment: false  # random shifts
+trainer: {batch_size: 128, epochs: 30, patience: 5}
+optimizer: {lr: 0.001}

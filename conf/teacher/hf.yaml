@@ -1,0 +1,10 @@
+# @package _global_
+teacher:
+  _target_: distill.models.huggingface.HuggingFace
+  name: null  # a model on the Hugging Face Hub, or a folder
+  train: false  # true fine-tunes it first
+  fine_tune: ${.train}
+  max_length: 256  # tokens
+  class_order: null  # the data's class for each output, if the names differ
+teacher_optimizer: {lr: 2e-5}
+teacher_trainer: {epochs: 3}

@@ -1,0 +1,4 @@
+_target_: distill.models.teachers.Logits
+path: null  # a .npy array or a table: a row per example, a column per class
+train: false
+class_order: null  # the data's class for each column, if the names differ

@@ -1,0 +1,54 @@
+"""Which output of a teacher made elsewhere stands for which of the data set's classes."""
+
+import re
+from collections.abc import Sequence
+
+from distill.errors import UserError
+
+NUMBERED = re.compile(r"(?:label[_ ]?)?([-+]?\d+)(?:\.0)?")
+
+
+def teacher_columns(outputs: Sequence[str], classes: Sequence[str], class_order: Sequence[str] | None) -> list[int]:
+    """For each class, the position of its output. `class_order` renames the outputs."""
+    if len(outputs) != len(classes):
+        raise UserError(
+            f"The teacher has {len(outputs)} classes ({listed(outputs)}), "
+            f"but the data has {len(classes)} ({listed(classes)})."
+        )
+    if class_order is not None:
+        if columns := by_name(class_order, classes):
+            return columns
+        raise UserError(f"teacher.class_order must name each of the data's classes once: {listed(classes)}.")
+    if columns := by_name(outputs, classes):
+        return columns
+    output_ranks, class_ranks = ranks(outputs), ranks(classes)
+    if output_ranks or class_ranks:
+        positions = range(len(classes))
+        return [(output_ranks or positions).index(rank) for rank in class_ranks or positions]
+    raise UserError(
+        f"The teacher's classes ({listed(outputs)}) are not the data's ({listed(classes)}). "
+        "Set teacher.class_order=[...] to the data's class for each of the teacher's, in that order."
+    )
+
+
+def by_name(outputs: Sequence[str], classes: Sequence[str]) -> list[int] | None:
+    for spelling in str, plain:
+        position = {spelling(name): column for column, name in enumerate(outputs)}
+        if len(position) == len(outputs) == len(classes) and set(position) == set(map(spelling, classes)):
+            return [position[spelling(name)] for name in classes]
+    return None
+
+
+def plain(name: str) -> str:
+    return name.strip().casefold()
+
+
+def ranks(names: Sequence[str]) -> list[int] | None:
+    """Each name's place in numeric order, if all are numbers or like LABEL_0."""
+    numbers = [int(match[1]) for name in names if (match := NUMBERED.fullmatch(plain(name)))]
+    place = {number: rank for rank, number in enumerate(sorted(set(numbers)))}
+    return [place[number] for number in numbers] if len(place) == len(names) else None
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")

@@ -1,0 +1,181 @@
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from distill.data import tokens
+from distill.data.dataset import Dataset, Tensors
+from distill.data.images import Images, image_form
+from distill.errors import UserError
+from distill.models.build import build, facts, inputs_for
+from distill.models.class_order import teacher_columns
+from distill.models.huggingface import HuggingFace
+from distill.models.inference import logits
+from distill.models.mlp import MLP
+from distill.models.saved import SavedModel, load_model, save_model
+from distill.models.teachers import Logits, Saved
+from distill.models.textcnn import TextCNN
+from distill.recipe import Recipe
+
+CLASSES = ["bird", "cat", "dog"]
+TEXTS = ["a cat", "", "a dog a dog a bird", "zebra", "dog " * 50]
+SCORES = (np.arange(15).reshape(5, 3) / 4 - 1.125).astype(np.float32)
+
+
+def dataset(inputs=None, classes=CLASSES):
+    inputs = inputs or Tensors(torch.randn(5, 2))
+    return Dataset("pets", inputs, torch.arange(5) % len(classes), classes, torch.tensor([1, 4]), texts=lambda: TEXTS)
+
+
+def outputs(target, data, **options):
+    model = build(Recipe(target, options), data, 0, 0)
+    return logits(model, inputs_for(model, data))
+
+
+def save(folder, target, data, **options):
+    recipe = Recipe(target, Recipe(target, options).arguments(**facts(data)))
+    model = build(recipe, data, 0, 0)
+    save_model(
+        folder, SavedModel(model, data.classes, inputs_for(model, data).form, {"inputs": "i", "test": "t"}), recipe
+    )
+    return logits(model, inputs_for(model, data))
+
+
+@given(st.permutations(CLASSES))
+def test_classes_are_matched_by_name_in_any_order_and_case(names):
+    assert [names[column] for column in teacher_columns([name.upper() for name in names], CLASSES, None)] == CLASSES
+    assert [names[column] for column in teacher_columns(["x", "y", "z"], CLASSES, names)] == CLASSES
+
+
+def test_numbered_classes_go_by_their_numbers():
+    assert teacher_columns(["LABEL_0", "LABEL_1", "LABEL_2"], CLASSES, None) == [0, 1, 2]
+    assert teacher_columns(["2", "0", "1"], CLASSES, None) == [1, 2, 0]
+    assert teacher_columns(["low", "middle", "high"], ["1", "10", "2"], None) == [0, 2, 1]
+
+
+@pytest.mark.parametrize(
+    ("names", "order", "message"),
+    [(["cat", "dog"], None, "has 2 classes"), (["cat", "dog", "fish"], None, "Set"), (CLASSES, ["cat"] * 3, "once")],
+)
+def test_classes_that_do_not_match_are_refused(names, order, message):
+    with pytest.raises(UserError, match=message):
+        teacher_columns(names, CLASSES, order)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda frame, path: frame.to_csv(path, index=False, header=False),
+        lambda frame, path: frame.to_csv(path, index=False),
+        lambda frame, path: frame.to_csv(path),
+        lambda frame, path: frame.set_axis(CLASSES, axis=1).iloc[:, ::-1].assign(note="x").to_csv(path),
+        lambda frame, path: frame.add_prefix("logit_").assign(label=1).to_csv(path, sep=";", decimal=","),
+        lambda frame, path: np.savetxt(path, frame, delimiter=","),
+    ],
+)
+def test_a_table_of_logits_as_it_is_usually_saved(tmp_path, write):
+    write(pd.DataFrame(SCORES), tmp_path / "logits.csv")
+    assert (outputs(Logits, dataset(), path=tmp_path / "logits.csv").numpy() == SCORES).all()
+
+
+def test_logits_may_leave_out_the_test_rows_or_be_probabilities(tmp_path):
+    def read(array):
+        np.save(tmp_path / "logits.npy", array)
+        return outputs(Logits, dataset(), path=tmp_path / "logits.npy")
+
+    short, probabilities = read(SCORES[:3]), torch.from_numpy(SCORES).softmax(1)
+    assert (short[[0, 2, 3]].numpy() == SCORES[:3]).all() and short[[1, 4]].isnan().all()
+    torch.testing.assert_close(read(probabilities).softmax(1), probabilities)
+    for wrong, message in (SCORES[:4], "4 rows"), (SCORES[:, :2], "2 classes"), (SCORES * np.nan, "example 1"):
+        with pytest.raises(UserError, match=message):
+            read(wrong)
+
+
+def test_a_saved_teacher_gets_its_own_class_order_and_normalisation(tmp_path):
+    pixels = torch.randint(256, (5, 1, 3, 3), dtype=torch.uint8)
+    then, now = (Images(pixels, image_form((1, 3, 3), [level], [level])) for level in (0.5, 0.2))
+    wanted = save(tmp_path / "model", MLP, dataset(then, CLASSES[::-1])).flip(1)
+    torch.testing.assert_close(outputs(Saved, dataset(now), path=tmp_path / "model"), wanted)
+    teacher = Saved(CLASSES, tmp_path / "model")
+    assert teacher.trained_on["test"] == "t" and teacher.get_submodule(teacher.layers["pooled"][0])
+    assert not hasattr(teacher, "own_inputs")
+    with pytest.raises(UserError, match=r"\(1, 3, 3\).*\(2,\)"):
+        outputs(Saved, dataset(), path=tmp_path / "model")
+
+
+def in_words(*words):
+    return dataset(tokens.encode(TEXTS, {"kind": "text", "vocabulary": ["<pad>", "<unk>", *words], "max_length": 20}))
+
+
+def test_a_saved_teacher_reads_texts_in_its_own_vocabulary_and_can_be_saved_again(tmp_path):
+    wanted = save(tmp_path / "first", TextCNN, in_words("a", "cat", "dog"), width=4)
+    torch.testing.assert_close(save(tmp_path / "second", Saved, in_words("dog"), path=str(tmp_path / "first")), wanted)
+    shutil.rmtree(tmp_path / "first")
+    again = load_model(tmp_path / "second").module
+    torch.testing.assert_close(logits(again, again.encode(TEXTS)), wanted)
+
+
+def test_a_saved_file_cannot_allow_its_own_code(tmp_path):
+    save(tmp_path / "first", MLP, dataset())
+    save(tmp_path / "second", Saved, dataset(), path=str(tmp_path / "first"), allow=["torch"])
+    source = tmp_path / "second/source/model.json"
+    source.write_text(json.dumps(json.loads(source.read_text()) | {"target": "torch.nn.Identity"}))
+    with pytest.raises(UserError, match="If you trust it"):
+        load_model(tmp_path / "second")
+
+
+@pytest.fixture(scope="module")
+def hub(tmp_path_factory):
+    transformers = pytest.importorskip("transformers")
+    folder = tmp_path_factory.mktemp("hub")
+    words = ["[CLS]", "[PAD]", "[SEP]", "[UNK]", "[MASK]", "a", "bird", "cat", "dog"]  # id 0 is not the padding
+    config = transformers.BertConfig(
+        **{"vocab_size": 9, "hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8},
+        **{"max_position_embeddings": 16, "pad_token_id": 1, "initializer_range": 0.5},
+        id2label={0: "DOG", 1: "BIRD", 2: "CAT"},
+    )
+    for name, kind in ("trained", transformers.BertForSequenceClassification), ("headless", transformers.BertModel):
+        kind(config).save_pretrained(folder / name)
+        transformers.BertTokenizer(vocab={word: id for id, word in enumerate(words)}).save_pretrained(folder / name)
+    return folder
+
+
+def test_a_hugging_face_teacher_agrees_with_transformers_text_by_text(hub):
+    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+    network, tokenizer = (
+        kind.from_pretrained(hub / "trained") for kind in (AutoModelForSequenceClassification, AutoTokenizer)
+    )
+    batches = (tokenizer(text, truncation=True, max_length=16, return_tensors="pt") for text in TEXTS)
+    wanted = torch.cat([network(**batch).logits for batch in batches])[:, [1, 2, 0]]
+    torch.testing.assert_close(outputs(HuggingFace, dataset(), name=str(hub / "trained")), wanted)
+
+
+def test_a_hugging_face_head_must_fit_unless_it_is_fine_tuned(hub):
+    two = dataset(classes=["no", "yes"])
+    for name, data, message in [("headless", dataset(), "teacher.train=true"), ("trained", two, "has 3 classes")]:
+        with pytest.raises(UserError, match=message):
+            outputs(HuggingFace, data, name=str(hub / name))
+        assert outputs(HuggingFace, data, name=str(hub / name), fine_tune=True).shape == (5, len(data.classes))
+    with pytest.raises(UserError, match="raw texts"):
+        outputs(HuggingFace, replace(dataset(), texts=None), name=str(hub / "trained"))
+    with pytest.raises(UserError, match="cannot be loaded"):
+        HuggingFace(CLASSES, str(hub))
+
+
+def test_a_hugging_face_digest_follows_the_files_and_not_the_new_head(hub):
+    first, second, other = (HuggingFace(CLASSES, str(hub / name), True) for name in ("headless", "headless", "trained"))
+    assert first.digest == second.digest != other.digest
+
+
+def test_a_saved_hugging_face_model_needs_only_its_folder(hub, tmp_path):
+    source, data = shutil.copytree(hub / "headless", tmp_path / "source"), in_words("dog")
+    wanted = save(tmp_path / "model", HuggingFace, data, name=str(source), fine_tune=True)
+    shutil.rmtree(source)
+    torch.testing.assert_close(outputs(Saved, data, path=tmp_path / "model"), wanted)
