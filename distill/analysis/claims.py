@@ -61,7 +61,7 @@ def _bounds(declared: dict[str, Any], margin: float) -> tuple[float, float]:
     low, high = {
         "greater": (declared.get("than", 0), inf),
         "equivalent": (-margin, margin),
-        "between": declared.get("bounds"),
+        "between": declared.get("bounds", ()),
     }[declared["test"]]
     return low / 100, high / 100
 

@@ -52,8 +52,8 @@ def _pairs(cells: list[Cell], baseline: str | None) -> list[tuple[Cell, Cell]]:
     preferred = sorted(students, key=lambda cell: cell.condition.name not in PLAIN_NAMES)
     baselines = {cell: _nearest_baselines(cell, preferred) for cell in students}
     # Conditions left without one, such as further `direct` ones, are compared with the first of them.
-    first = next((cell for cell in preferred if not baselines[cell]), None)
-    return [(cell, other) for cell in students for other in baselines[cell] or [first] if other and other is not cell]
+    first = [cell for cell in preferred if not baselines[cell]][:1]
+    return [(cell, other) for cell in students for other in baselines[cell] or first if other is not cell]
 
 
 def _nearest_baselines(cell: Cell, candidates: list[Cell]) -> list[Cell]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, StrMethodFormatter
 
 from distill.analysis.figures import COLORS, new_figure
 from distill.analysis.papers import Paper
@@ -38,6 +39,9 @@ def digits_figures(paper: Paper) -> Iterator[tuple[str, Figure, str]]:
             axes.set(xlabel="Teacher's training examples" if teachers else "Examples seen", ylabel=label)
             if teachers:
                 axes.set_xticks(SIZES)
+        if teachers:  # an overfitted teacher's cost is many times the others'
+            panels[1].set_yscale("log", subs=[])
+            panels[1].yaxis.set(major_locator=LogLocator(subs=[1, 2, 5]), major_formatter=StrMethodFormatter("{x:g}"))
         add_legend(figure, [(styles[name][0], Line2D([], [], color=styles[name][1])) for name in lines])
         number = section["figure"]
         yield f"figure{number}-{experiment}", figure, f"Figure {number} ({experiment}). {section['title']}."

@@ -97,7 +97,7 @@ def with_margin(mean: float, margin: float, sign: str = "") -> str:
     return _number(100 * mean, f"{sign}z.2f") + ("" if isnan(margin) else f" ± {100 * margin:.2f}")
 
 
-def p_text(p: float) -> str:
+def _p_text(p: float) -> str:
     return "<0.001" if p < 0.001 else _number(p, ".3f")
 
 
@@ -111,7 +111,7 @@ def _measured(contrast: Contrast, name: str) -> dict[str, str]:
     return {
         name: _number(100 * contrast.mean, "+z.2f"),
         "95 % interval": _interval(contrast.mean, contrast.margin),
-        "p (Holm)": p_text(contrast.p_holm),
+        "p (Holm)": _p_text(contrast.p_holm),
         "Seeds": str(contrast.seeds or ""),
         "Test examples resampled": _interval(contrast.mean, contrast.resampled_margin),
         "Note": "; ".join(filter(None, notes)),

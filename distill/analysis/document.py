@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 
 from distill.analysis import display, markup
 from distill.analysis.claims import NOT_RUN
+from distill.analysis.contrasts import Contrast
 from distill.analysis.digits_figures import digits_figures
 from distill.analysis.figures import save_figure
 from distill.analysis.findings import Report
@@ -31,13 +32,13 @@ TABLE_1 = (
     "on the full data sets, so a score on a subset does not compare with it."
 )
 DIFFERENCES = (
-    "Paired differences. Thick bars are unadjusted 95 % intervals over seeds; thin bars resample the test examples "
+    "Thick bars are unadjusted 95 % intervals over seeds; thin bars resample the test examples "
     "too. Colours are the Holm-corrected verdicts."
 )
 BANDS = "Means over seeds with 95 % intervals."
 CURVES = (
     f"{BANDS} Lessons are aligned at their starts, and a seed that has stopped keeps its last value. "
-    "Conditions that share a lesson lie on top of each other."
+    "A lesson that conditions share is drawn once, in the first one's colour. The untrained start may be off the scale."
 )
 
 
@@ -76,6 +77,7 @@ def _claims(document: Document, report: Report) -> None:
     document.paragraph(display.tally(report.judged))
     if run := [claim for claim in report.judged if claim.contrast.note != NOT_RUN]:
         document.paragraph(f"{CLAIMS} claims.csv has every claim's formula.")
+        _fragile(document, {f"{claim.text} ({claim.source})": claim.contrast for claim in run})
         document.add_table("claims", display.claim_table(run), CLAIMS)
     for paper in report.papers:
         if paper.name == "text":
@@ -91,11 +93,19 @@ def _claims(document: Document, report: Report) -> None:
 def _verdicts(document: Document, report: Report) -> None:
     document.heading("Verdicts")
     document.paragraph(VERDICTS if report.compared else "No two conditions of one experiment and data set to compare.")
+    _fragile(document, {f"{x.condition} against {x.baseline} ({x.group.title})": x.contrast for x in report.compared})
     for group in report.groups:
         if comparisons := report.comparisons_in(group):
             document.heading(group.title, level=3)
             table = display.comparison_table(comparisons)
             document.add_table(f"{group.slug}-comparisons", table, f"{group.title}. {VERDICTS}")
+
+
+def _fragile(document: Document, contrasts: dict[str, Contrast]) -> None:
+    if names := [name for name, contrast in contrasts.items() if contrast.fragile]:
+        document.warning(f"These verdicts do not survive resampling the test examples: {'; '.join(names)}.")
+    elif any(contrast.tested for contrast in contrasts.values()):
+        document.paragraph("Resampling the test examples changes none of these verdicts.")
 
 
 def _differences(document: Document, report: Report) -> None:
@@ -106,13 +116,17 @@ def _differences(document: Document, report: Report) -> None:
         for figure in difference_figures([one for one in report.compared if one.group.dataset == dataset])
     )
     for place, (dataset, figure) in enumerate(figures):
-        document.add_figure(_numbered(f"{slugify(dataset)}-differences", place), figure, f"{dataset}. {DIFFERENCES}")
+        document.add_figure(
+            _numbered(f"{slugify(dataset)}-differences", place),
+            figure,
+            f"Paired differences on {dataset}. {DIFFERENCES}",
+        )
 
 
 def _curves(document: Document, report: Report) -> None:
     drawn = [group for paper in report.papers if paper.name == "digits" for group in paper.groups]
     figures = (
-        (_numbered(f"{group.slug}-curves", place), figure, f"{group.title}. {CURVES}")
+        (_numbered(f"{group.slug}-curves", place), figure, f"Learning curves of {group.title}. {CURVES}")
         for group in report.groups
         if group not in drawn
         for place, figure in enumerate(curve_figures(group))
@@ -142,7 +156,7 @@ def _provenance(document: Document, report: Report) -> None:
         for key, value in cell.condition.environment.items():
             values.setdefault(key, {})[str(value)] = None
     if values:
-        document.table(pd.DataFrame({"Environment": list(values), "Used": [", ".join(v) for v in values.values()]}))
+        document.paragraph("; ".join(f"{key}: {', '.join(used)}" for key, used in values.items()) + ".")
     document.paragraph("Each condition's full config is in its folder under conditions/.")
 
 

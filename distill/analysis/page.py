@@ -48,6 +48,6 @@ def cells(frame: pd.DataFrame) -> list[list[str]]:
 
 
 def numeric_columns(frame: pd.DataFrame) -> list[bool]:
-    """Which columns hold mostly numbers, and so are aligned on the right."""
+    """Which columns hold numbers, perhaps among words such as "failed", and so are aligned on the right."""
     filled = ([str(cell) for cell in column if cell != ""] for column in frame.to_numpy(dtype=object).T)
-    return [2 * sum(bool(NUMBER.fullmatch(cell)) for cell in column) > len(column) for column in filled]
+    return [3 * sum(bool(NUMBER.fullmatch(cell)) for cell in column) > len(column) for column in filled]

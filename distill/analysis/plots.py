@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,6 +19,7 @@ from distill.results.curves import Segment, mean_curve
 VERDICT_COLORS = {"better": COLORS[2], "worse": COLORS[1], "no difference detected": "#444444", "": "#aaaaaa"}
 MOST_ROWS = 40  # of differences in one figure
 LESSONS_ACROSS = 4
+SCALES = (100, 1)  # of accuracy and of loss
 
 
 def difference_figures(comparisons: list[Comparison]) -> Iterator[Figure]:
@@ -27,7 +29,8 @@ def difference_figures(comparisons: list[Comparison]) -> Iterator[Figure]:
 
 
 def _differences(comparisons: list[Comparison], titled: bool) -> Figure:
-    labels, places, headings = [], [], []
+    labels: list[str] = []
+    places, headings = [], []
     for group, members in groupby(comparisons, key=lambda one: one.group):
         if titled:
             headings.append(len(labels))
@@ -44,7 +47,7 @@ def _differences(comparisons: list[Comparison], titled: bool) -> Figure:
     axes.axvline(0, color="black", linewidth=0.7)
     axes.hlines(places, mean - resampled, mean + resampled, colors=colors, linewidth=0.9)
     axes.hlines(places, mean - margin, mean + margin, colors=colors, linewidth=2.8)
-    axes.scatter(mean, places, s=26, facecolors="white", edgecolors=colors, linewidths=1.3, zorder=3)
+    axes.scatter(mean, places, s=16, facecolors="white", edgecolors=colors, linewidths=1.1, zorder=3)
     axes.set_yticks(range(len(labels)), labels)
     for place in headings:
         axes.get_yticklabels()[place].set_fontweight("bold")
@@ -77,20 +80,25 @@ def _curves(cells: list[Cell], colors: dict[str, str]) -> Figure:
     figure, grid = new_figure(1, 2, size) if lessons == 1 else new_figure(2 * down, across, size)
     panels = grid.reshape(down, 2, across).transpose(0, 2, 1).reshape(-1, 2)  # by lesson, then by measure
 
-    entries, teachers = [], []
+    entries = []
+    drawn: set[tuple[int, int, bytes]] = set()
     for cell, measures in curves.items():
-        name, style = shorten(cell.condition.name), "-"
-        if cell.role == "teacher":
-            if (scores := cell.values("test_loss")) in teachers:
-                continue  # conditions often share one
-            teachers.append(scores)
-            name, style = f"{name}: teacher", "--"
-        color = colors[cell.condition.name]
+        name, color = shorten(cell.condition.name), colors[cell.condition.name]
+        name += ": teacher" if cell.role == "teacher" else ""
+        style: Literal["-", "--"] = "--" if cell.role == "teacher" else "-"
+        before = len(drawn)
         for measure, segments in enumerate(measures):
             for lesson, segment in enumerate(segments):
-                draw_band(panels[lesson, measure], segment, 1 if measure else 100, color, style)
-        entries.append((name, Line2D([], [], color=color, linestyle=style)))
+                if (key := (lesson, measure, segment.mean.tobytes())) not in drawn:  # conditions share lessons
+                    drawn.add(key)
+                    draw_band(panels[lesson, measure], segment, SCALES[measure], color, style)
+        if len(drawn) > before or cell.role == "student":
+            entries.append((name, Line2D([], [], color=color, linestyle=style)))
 
+    for measure, axes in enumerate(panels[0]):
+        _zoom_past_start(
+            axes, [measures[measure][0] for measures in curves.values() if measures[measure]], SCALES[measure]
+        )
     for lesson, (accuracy, loss) in enumerate(panels):
         if lesson % across == 0:
             accuracy.set_ylabel(f"{split.capitalize()} accuracy (%)")
@@ -101,6 +109,15 @@ def _curves(cells: list[Cell], colors: dict[str, str]) -> Figure:
             axes.set_visible(lesson < lessons)
     add_legend(figure, entries)
     return figure
+
+
+def _zoom_past_start(axes: Axes, segments: list[Segment], scale: float) -> None:
+    """Fit the axis to the trained models. An untrained one's score would flatten every difference."""
+    if segments and all(len(segment.x) > 5 for segment in segments):
+        edges = [(one.mean + side * np.nan_to_num(one.margin))[1:] for one in segments for side in (-1, 1)]
+        values = scale * np.concatenate(edges)
+        if 0 < (span := np.ptp(values)) < np.inf:
+            axes.set_ylim(values.min() - span / 20, values.max() + span / 20)
 
 
 def draw_band(axes: Axes, segment: Segment, scale: float, color: str, style: str = "-", marker: str = "") -> None:

@@ -68,7 +68,7 @@ class Cell:
         for seed, peers in self.by_seed.items():
             test = self.study.predictions(self.condition, seed)
             right = np.mean([test.predicted[peer.learner] == test.labels for peer in peers], axis=0, dtype=np.float32)
-            found[seed] = test.rows, (right - right.mean()) / len(right)
+            found[seed] = test.rows, (right - right.mean()) / len(test.rows)
         return found
 
 

@@ -23,6 +23,7 @@ from distill.results.records import Condition
 from distill.results.study import Study
 
 FOLDER = "tensorboard"
+IGNORED = "-"  # a setting that a condition does not have
 CURVES = ["validation_accuracy", "validation_loss", "test_accuracy", "test_loss", "train_loss"]
 SCORES = ["test_accuracy", "validation_accuracy", "test_loss"]
 COSTS = ["steps", "train_seconds", "parameters", "labels"]
@@ -100,7 +101,7 @@ def _complete_settings(conditions: list[Condition]) -> dict[str, dict[str, Any]]
     for key in {key for row in rows.values() for key in row}:
         if not all(type(row.get(key)) in (int, float) and math.isfinite(row[key]) for row in rows.values()):
             for row in rows.values():
-                row[key] = str(row.get(key, "-"))
+                row[key] = str(row.get(key, IGNORED))
     return rows
 
 
@@ -109,7 +110,8 @@ def _columns(rows: list[dict[str, Any]]) -> Summary.Value:
     experiment.hparam_infos.add(name="role", type=api_pb2.DATA_TYPE_STRING, differs=True)
     for key, value in sorted(rows[0].items()):
         kind = api_pb2.DATA_TYPE_STRING if isinstance(value, str) else api_pb2.DATA_TYPE_FLOAT64
-        experiment.hparam_infos.add(name=key, type=kind, differs=any(row[key] != value for row in rows))
+        # The table opens with the first few columns that differ.
+        experiment.hparam_infos.add(name=key, type=kind, differs=len({row[key] for row in rows} - {IGNORED}) > 1)
     for name in FINAL:
         experiment.metric_infos.add(name=api_pb2.MetricName(tag=f"final/{name}"), display_name=name)
     return _hparams(hparams.EXPERIMENT_TAG, experiment=experiment)

@@ -57,6 +57,14 @@ def test_the_command_on_a_running_and_partly_failed_study(study, cli, monkeypatc
     assert not (study.folder / "claims.csv").exists()
 
 
+def test_a_verdict_that_rests_on_these_test_examples_is_marked(study, cli):
+    add(study, "direct", noisy(0.70, 0, spread=0.002), luck=1, curve=lambda seed, score: [])
+    add(study, "passive", noisy(0.72, 1, spread=0.002), luck=2, curve=lambda seed, score: [])
+    assert "better*" in cli("report", study.folder).stdout
+    page = (study.folder / "report.html").read_text(encoding="utf-8")
+    assert "do not survive resampling the test examples: passive against direct" in page
+
+
 def test_an_empty_study(study, cli):
     assert "no conditions yet" in cli("report", study.folder).stdout
     assert pd.read_csv(study.folder / "results.csv").empty
