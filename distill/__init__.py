@@ -1,3 +1,35 @@
 """Knowledge-distillation experiments with paired statistics."""
 
+from importlib import import_module
+
 __version__ = "0.1.0"
+
+# Imported on first use: torch takes over a second, and several commands need none of it.
+_HOMES = {
+    "compare": "api",
+    "trained": "api",
+    "from_tensors": "data.arrays",
+    "Dataset": "data.dataset",
+    "Splitting": "data.splits",
+    "UserError": "errors",
+    "load_model": "models.saved",
+    "Recipe": "recipe",
+    "Learner": "training.lessons",
+    "Lesson": "training.lessons",
+    "Loss": "training.lessons",
+    "Term": "training.lessons",
+    "Optimizer": "training.optimizers",
+    "Runtime": "training.settings",
+    "StrategyOptions": "training.settings",
+    "Trainer": "training.settings",
+    "Setup": "training.strategies",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name == "losses":
+        return import_module("distill.losses")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'distill' has no attribute {name!r}")
+    return getattr(import_module(f"distill.{_HOMES[name]}"), name)

@@ -29,7 +29,7 @@ class Recipe:
             target = pkgutil.resolve_name(name)
         except (ImportError, AttributeError, ValueError) as error:
             raise UserError(f"{where}._target_={name} cannot be imported: {error}") from error
-        return cls(target, {key: _checked(target, key, value, where) for key, value in options.items()})
+        return cls(target, checked_options(target, options, where))
 
     @property
     def name(self) -> str:
@@ -48,8 +48,13 @@ def asked_for(target: Callable[..., Any], facts: Mapping[str, Any]) -> dict[str,
     return {name: value for name, value in facts.items() if name in parameters}
 
 
-def _checked(target: Callable[..., Any], key: str, value: Any, where: str) -> Any:
+def checked_options(target: Callable[..., Any], options: Mapping[str, Any], where: str) -> dict[str, Any]:
+    """The options, converted to the types that `target` declares."""
     parameters = _parameters(target)
+    return {key: _checked(parameters, key, value, where) for key, value in options.items()}
+
+
+def _checked(parameters: Mapping[str, inspect.Parameter], key: str, value: Any, where: str) -> Any:
     if key not in parameters:
         if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
             return value

@@ -31,6 +31,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--version", action="version", version=f"distill {__version__}")
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="see `distill COMMAND --help`")
     command = parser.parse_args(arguments[:1] or ["--help"]).command
+    sys.path.append("")  # so that a config can name code in the working directory
     try:
         import_module(f"distill.cli.{command}").main(arguments[1:])
     except UserError as error:

@@ -34,6 +34,15 @@ class Splitting:
         if self.reserve < 0 or (self.labels is not None and self.labels < 1):
             raise UserError("dataset.labels must be at least 1, and dataset.reserve at least 0.")
 
+    def notes(self) -> list[str]:
+        """Sentences for the report."""
+        budget = (
+            [f"Only {self.labels:,} labels were kept, validation's among them; the rest were unlabelled."]
+            if self.labels
+            else []
+        )
+        return budget + ["Each seed draws its own test set."] * self.reshuffle
+
     def split(self, data: Dataset, seed: int) -> Split:
         available = data.labels != UNLABELED
         unlabeled = (~available).nonzero()[:, 0]

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from distill.models.mlp import MLP
 
 
-def can_stack(model: nn.Module) -> bool:
-    return type(model) is MLP  # a subclass may have its own forward
+def can_stack(architecture: object) -> bool:
+    return architecture is MLP  # a subclass may have its own forward
 
 
 def stack(models: Sequence[nn.Module]) -> nn.Module:

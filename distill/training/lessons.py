@@ -3,6 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+import torch
+from torch import Tensor
+
+from distill.data.splits import Split
 from distill.recipe import Recipe
 from distill.training.optimizers import Optimizer
 from distill.training.settings import Trainer, require
@@ -23,6 +27,13 @@ class Examples:
         require(self.pick in ("any", "hard", "easy"), f"pick={self.pick} must be any, hard or easy.")
         require(self.count is None or self.count >= 1, f"count={self.count} must be at least 1.")
         require(self.pick == "any" or bool(self.count and self.judge), f"pick={self.pick} needs a count and a judge.")
+
+    def pool_of(self, split: Split) -> Tensor:
+        return torch.cat([split.reserve, split.train]) if self.pool == "all" else getattr(split, self.pool)
+
+    def check_count(self, available: int) -> None:
+        wanted = self.count or 1
+        require(wanted <= available, f"{wanted} examples are asked of the {self.pool} pool, which has {available}.")
 
 
 @dataclass(frozen=True)
@@ -53,6 +64,16 @@ class Loss:
     @property
     def on_features(self) -> bool:
         return bool(self.student_layers or self.teacher_layers)
+
+    @property
+    def cost(self) -> Recipe:
+        """A label loss as scores report it: without smoothing."""
+        options = {key: value for key, value in self.recipe.options.items() if key != "smoothing"}
+        return Recipe(self.recipe.target, options)
+
+    @property
+    def is_module(self) -> bool:
+        return isinstance(self.recipe.target, type)
 
 
 @dataclass(frozen=True)
@@ -90,6 +111,11 @@ class Lesson:
     @property
     def learners(self) -> list[Learner]:
         return [*self.terms, *self.frozen]
+
+    def live(self, augmented: bool) -> list[Learner]:
+        """Who runs on every batch. A frozen teacher's stored logits do, unless features or new views are needed."""
+        on_features = {source for term in self.all_terms if term.loss.teacher_layers for source in term.sources}
+        return [*self.terms, *(source for source in self.frozen if augmented or source in on_features)]
 
     @property
     def transfers(self) -> bool:

@@ -37,6 +37,11 @@ class Optimizer:
         """For L-BFGS, which sees all examples at every step, the steps that count as an epoch."""
         return self.recipe.options.get("iterations", LBFGS.ITERATIONS) if self.recipe.target is LBFGS else None
 
+    @property
+    def elementwise(self) -> bool:
+        """Whether it is known to keep stacked seeds apart."""
+        return self.recipe.target in (*FUSED, LBFGS)
+
     def rate_factor(self, step: int, steps: int, per_epoch: int) -> float:
         factor = min(1.0, (step + 1) / (self.warmup * per_epoch)) if self.warmup else 1.0
         match self.schedule:

@@ -1,5 +1,6 @@
 """Plain settings. They are also the config's schema, so this module imports no torch."""
 
+import os
 from dataclasses import dataclass
 
 from distill.errors import UserError
@@ -23,6 +24,9 @@ class Trainer:
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             require(value is None or value >= 1, f"trainer.{name}={value} must be at least 1.")
+
+    def steps(self, per_epoch: int) -> int:
+        return min(self.epochs * per_epoch, self.max_steps or self.epochs * per_epoch)
 
 
 @dataclass
@@ -66,3 +70,7 @@ def seed_list(seeds: object) -> list[int]:
     require(len(seeds) > 0, "seeds=[] trains nothing.")
     require(len(set(seeds)) == len(seeds), f"seeds={list(seeds)} repeats a seed.")
     return sorted(seeds)
+
+
+def under_torchrun() -> bool:
+    return "LOCAL_RANK" in os.environ and int(os.environ.get("WORLD_SIZE", 1)) > 1

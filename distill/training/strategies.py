@@ -99,3 +99,9 @@ def born_again(setup: Setup) -> list[Lesson]:
     """Each generation starts from fresh weights and learns from the one before. The last is the student."""
     elders = [replace(elder, role="teacher") for elder in copies(setup.student, setup.options.generations)[1:]]
     return [*setup.on_labels(elders[0]), *setup.teaching(*elders, setup.student)]
+
+
+BY_NAME: dict[str, Strategy] = {
+    strategy.__name__: strategy
+    for strategy in (direct, direct_longer, teacher_only, passive, active, mixed_peers, kdcl, born_again)
+}

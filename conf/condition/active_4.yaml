@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /strategy: active
+strategy: {peers: 4}

@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /strategy: passive
+teacher_optimizer: {l2: 5}

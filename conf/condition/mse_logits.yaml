@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /loss: mse_logits
+  - override /strategy: passive

@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /loss: reviewkd
+  - override /strategy: passive

@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /loss: similarity
+  - override /strategy: passive

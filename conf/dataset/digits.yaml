@@ -1,0 +1,2 @@
+_target_: distill.data.digits.load
+test: 1000

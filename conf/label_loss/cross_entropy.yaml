@@ -1,0 +1,2 @@
+_target_: distill.losses.cross_entropy
+smoothing: 0.0

@@ -1,0 +1,5 @@
+# KDCL (Guo et al. 2020), with the mean of the peers' logits as the target.
+defaults:
+  - override /loss: kl
+_target_: distill.training.strategies.kdcl
+pretrain: false

@@ -1,0 +1,5 @@
+# Deep mutual learning (Zhang et al. 2018): peers that start untrained.
+defaults:
+  - override /loss: kl
+_target_: distill.training.strategies.active
+pretrain: false

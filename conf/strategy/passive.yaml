@@ -1,0 +1,1 @@
+_target_: distill.training.strategies.passive

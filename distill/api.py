@@ -1,0 +1,142 @@
+"""Comparisons from Python, without Hydra."""
+
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+import yaml
+from torch import nn
+
+from distill import losses
+from distill.analysis.report import Report, write_report
+from distill.data.dataset import Dataset
+from distill.data.splits import Splitting
+from distill.errors import UserError
+from distill.files import new_folder
+from distill.recipe import Recipe
+from distill.results.study import Study
+from distill.training import strategies as built_in
+from distill.training.condition import Label, run_condition
+from distill.training.course import Course
+from distill.training.devices import resolve_device
+from distill.training.lab import Lab
+from distill.training.lessons import Learner, Loss
+from distill.training.optimizers import Optimizer
+from distill.training.rehearsal import rehearse
+from distill.training.settings import Runtime, StrategyOptions, Trainer, seed_list
+from distill.training.store import Store
+from distill.training.strategies import Setup, Strategy
+from distill.training.world import World
+
+Factory = Callable[..., Any]
+ADAM = partial(torch.optim.Adam, lr=1e-3)
+
+
+@dataclass(frozen=True)
+class trained:
+    """Marks a teacher that is used as it is: `teacher=trained(model)`."""
+
+    model: nn.Module
+
+    def copy(self) -> nn.Module:
+        """The user's model keeps its device and mode."""
+        return deepcopy(self.model)
+
+
+def compare(
+    data: Dataset,
+    student: Factory,
+    teacher: Factory | trained | None = None,
+    strategies: Sequence[str | Strategy] | None = None,
+    loss: Factory | Loss | Mapping[str, Factory | Loss] = losses.mse_logits,
+    *,
+    seeds: int | Sequence[int] = 10,
+    optimizer: Factory | Optimizer = ADAM,
+    label_loss: Factory | Loss = losses.cross_entropy,
+    trainer: Trainer | None = None,
+    options: StrategyOptions | None = None,
+    splitting: Splitting | None = None,
+    runtime: Runtime | None = None,
+    device: str = "auto",
+    out: Path | str | None = None,
+    baseline: str | None = None,
+) -> Report:
+    """Train every strategy on the same seeds, and report on the study in `out`.
+
+    `student` and `teacher` make fresh models: a class, a function or a `functools.partial`. `loss` may map
+    names to several losses, each of which is tried with every strategy that uses one.
+    """
+    seeds, trainer = seed_list(seeds), trainer or Trainer()
+    chosen = [_strategy(it) for it in strategies or ["direct", "direct_longer", *["passive"] * bool(teacher), "active"]]
+    optimizer = optimizer if isinstance(optimizer, Optimizer) else Optimizer(_recipe(optimizer, "optimizer"))
+    pupil = Learner("student", "student", _recipe(student, "student"), optimizer, trainer)
+    as_it_is = isinstance(teacher, trained)
+    model = Recipe(teacher.copy) if isinstance(teacher, trained) else _recipe(teacher or student, "teacher")
+    tutor = Learner("teacher", "teacher", model, optimizer, trainer, train=not as_it_is)
+    label_loss = _loss(label_loss)
+    lab = Lab(
+        data, splitting or Splitting(), label_loss.cost, resolve_device(device), runtime or Runtime(), World.join()
+    )
+
+    conditions = {}
+    for loss_name, its_loss in loss.items() if isinstance(loss, Mapping) else [("", loss)]:
+        setup = Setup(pupil, tutor, label_loss, [_loss(its_loss)], options or StrategyOptions())
+        for strategy in chosen:
+            lessons = strategy(setup)
+            if teacher is None and any(tutor in lesson.learners for lesson in lessons):
+                raise UserError(f"The strategy {strategy.__name__} needs a teacher.")
+            label = _label(strategy.__name__, loss_name, setup, any(lesson.transfers for lesson in lessons))
+            conditions[label.name] = lessons, label
+    for lessons, _ in conditions.values():
+        rehearse(lessons, seeds[0], lab)
+
+    folder = Path(out or lab.world.on_leader(new_folder)).expanduser()
+    course = Course(lab, Store(folder / "store"))
+    for lessons, label in conditions.values():
+        run_condition(lessons, seeds, course, label, folder)
+    return lab.world.on_leader(lambda: write_report(Study(folder), baseline))
+
+
+def _recipe(factory: Factory, what: str) -> Recipe:
+    if isinstance(factory, nn.Module | torch.optim.Optimizer):
+        trained_teacher = " For one that is already trained, pass distill.trained(model)." * (what == "teacher")
+        raise UserError(
+            f"Each seed needs a fresh {what}, so pass its class or a function that makes it, "
+            f"such as lambda: {type(factory).__name__}(...).{trained_teacher}"
+        )
+    if isinstance(factory, partial) and not factory.args:
+        return Recipe(factory.func, factory.keywords)
+    return Recipe(factory)
+
+
+def _loss(loss: Factory | Loss) -> Loss:
+    return loss if isinstance(loss, Loss) else Loss(_recipe(loss, "loss"))
+
+
+def _strategy(strategy: str | Strategy) -> Strategy:
+    if not isinstance(strategy, str):
+        return strategy
+    if strategy not in built_in.BY_NAME:
+        raise UserError(f"There is no strategy {strategy!r}; there are {', '.join(built_in.BY_NAME)}.")
+    return built_in.BY_NAME[strategy]
+
+
+def _label(strategy: str, loss_name: str, setup: Setup, transfers: bool) -> Label:
+    recipes = {"student": setup.student.model, "optimizer": setup.student.optimizer.recipe}
+    sections = {"trainer": asdict(setup.student.trainer)}
+    if transfers:
+        recipes |= {"teacher": setup.teacher.model, "loss": setup.losses[0].recipe}
+        sections["strategy"] = asdict(setup.options)
+    sections |= {part: dict(recipe.options) for part, recipe in recipes.items()}
+    settings: dict[str, Any] = {part: recipe.name for part, recipe in recipes.items()}
+    for part, section in sections.items():
+        plain = {key: value for key, value in section.items() if isinstance(value, str | int | float | list | None)}
+        settings |= {f"{part}.{key}": str(value) if isinstance(value, list) else value for key, value in plain.items()}
+    name = strategy
+    if transfers and loss_name:
+        name, settings["loss"] = f"{strategy} loss={loss_name}", loss_name
+    return Label("main", name, strategy, settings, yaml.safe_dump(settings))

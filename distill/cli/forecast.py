@@ -1,0 +1,90 @@
+"""How long a study should take, from a few timed steps of each model."""
+
+import sys
+import time
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice
+
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig
+
+from distill.cli import naming
+from distill.cli.job import Job, prepare
+from distill.cli.launch import Launch
+from distill.results.study import Study
+from distill.training.feed import batch_sizes
+from distill.training.fingerprint import fingerprint
+from distill.training.lessons import Learner, Lesson, Term
+from distill.training.rehearsal import classroom
+
+TIMED_STEPS = 3
+EPOCHS_TO_THE_BEST = 3  # typical of the text models; patience comes on top
+EVALUATION_SHARE = 0.15
+
+
+def announce_duration(launch: Launch, flags: Sequence[str], sweeps: Sequence[Sequence[str]]) -> None:
+    """Jobs that cannot be prepared are left out here; they give their errors when their turn comes."""
+    if any("hydra/launcher" in override for override in sweeps[0]):
+        return  # the jobs will run elsewhere, at a speed that cannot be timed here
+    forecast = Forecast()
+    for sweep in sweeps:
+        launch.run(flags, sweep, forecast.job)
+    launch.errors.clear()
+    if launch.leads and forecast.step_seconds:
+        minutes = sum(forecast.lessons.values()) / 60
+        duration = f"{minutes / 60:.1f} hours" if minutes > 90 else f"{max(1, round(minutes))} min"
+        print(f"Expected to take about {duration}. After Ctrl-C it can be continued.", file=sys.stderr)
+
+
+class Forecast:
+    def __init__(self) -> None:
+        self.step_seconds: dict[str, float] = {}
+        self.lessons: dict[str, float] = {}  # seconds; conditions that share a lesson count it once
+
+        def job(composed: DictConfig) -> None:  # Hydra takes a function, not a method
+            if not naming.deselected(HydraConfig.get()):
+                self._add(prepare(composed))
+
+        self.job = job
+
+    def _add(self, job: Job) -> None:
+        lessons = job.strategy(job.setup)
+        done = _finished_seeds(job, job.lab.condition_identity(lessons))
+        examples = len(job.lab.split(job.seeds[0]).train)
+        taken: Counter[Learner] = Counter()
+        for lesson in lessons:
+            trainer = lesson.lead.trainer
+            per_epoch = len(batch_sizes(examples, trainer.batch_size))
+            steps = min(
+                trainer.steps(per_epoch), per_epoch * (EPOCHS_TO_THE_BEST + (trainer.patience or trainer.epochs))
+            )
+            seconds = steps * sum(self._step(learner, job) for learner in lesson.terms) * (1 + EVALUATION_SHARE)
+            name = fingerprint(lesson, taken[lesson.lead], job.lab.data.digest)
+            taken.update(lesson.terms.keys())
+            for seed in job.seeds:
+                key = f"{name} {seed}"
+                self.lessons[key] = 0 if seed in done else self.lessons.get(key, seconds)
+
+    def _step(self, learner: Learner, job: Job) -> float:
+        key = fingerprint(learner.model, job.lab.data.digest)
+        if key not in self.step_seconds:
+            seed, lab = job.seeds[0], job.lab.alone()
+            rows = lab.split(seed).train[: learner.trainer.batch_size * (TIMED_STEPS + 1)]
+            room = classroom(Lesson({learner: [Term(job.setup.label_loss)]}), rows, seed, lab)
+            times = []
+            with room.running():
+                room.set_modes()
+                for batch in islice(room.feed.batches(0), TIMED_STEPS + 1):
+                    started = time.perf_counter()
+                    room.step(batch, 0)[0].cpu()
+                    times.append(time.perf_counter() - started)
+            self.step_seconds[key] = min(times)  # the first ones also compile and allocate
+        return self.step_seconds[key]
+
+
+def _finished_seeds(job: Job, identity: str) -> set[int]:
+    if not (job.out / "study.json").exists():
+        return set()
+    study = Study(job.out)
+    return {result.seed for it in study.conditions() if it.identity == identity for result in study.results(it)}

@@ -1,0 +1,88 @@
+"""One Hydra job: a condition on all of its seeds."""
+
+import logging
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig, OmegaConf
+
+from distill.cli import naming
+from distill.cli.progress import note, progress_bar
+from distill.cli.setup import load_data, make_setup, make_strategy
+from distill.errors import NotApplicable, UserError
+from distill.models.build import check_kind
+from distill.training.condition import run_condition, validation_score
+from distill.training.course import Course
+from distill.training.devices import resolve_device
+from distill.training.lab import Lab
+from distill.training.rehearsal import rehearse
+from distill.training.search import search_weight
+from distill.training.settings import Runtime, seed_list
+from distill.training.store import Store
+from distill.training.strategies import Setup, Strategy
+from distill.training.world import World
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Job:
+    config: dict[str, Any]
+    strategy: Strategy
+    setup: Setup
+    seeds: list[int]
+    lab: Lab
+    out: Path
+    store: Path
+
+
+def prepare(composed: DictConfig, turn: int | None = None) -> Job:
+    """Check the settings, the quickest first, and load the data."""
+    config: Any = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
+    seeds, runtime = seed_list(config["seeds"]), Runtime(**config["runtime"])
+    device = resolve_device(config["device"], turn)
+    strategy, setup = make_strategy(config), make_setup(config)
+    data, splitting = load_data(config)
+    for learner in setup.student, setup.teacher:
+        check_kind(learner.model, data, learner.role)
+    lab = Lab(data, splitting, setup.label_loss.cost, device, runtime, World.join())
+    out = Path(config["out"]).expanduser()
+    return Job(config, strategy, setup, seeds, lab, out, Path(config["store"] or out / "store").expanduser())
+
+
+def run(composed: DictConfig) -> float | None:
+    """Gives a sweeper the validation accuracy, or the validation error if it minimises."""
+    hydra: Any = HydraConfig.get()
+    if naming.deselected(hydra):
+        return None
+    side_by_side = "joblib" in hydra.launcher._target_
+    job = prepare(composed, hydra.job.num if side_by_side else None)
+    lab, setup, label = job.lab, job.setup, naming.label(job.config, hydra, job.strategy, job.setup)
+    weights = job.config["search"]["weights"]
+    if "direction" in hydra.sweeper and not lab.splitting.validation:
+        raise UserError("A sweeper optimises the validation score, and dataset.validation is 0.")
+    try:
+        rehearse(job.strategy(setup), job.seeds[0], lab)
+    except NotApplicable as reason:
+        if not (weights and label.named):
+            raise
+        note(f"{label.name} is left out: {reason}", lab.world)
+        return None
+
+    log.info("%s on %s, seeds %s", label.name, lab.data.name, job.seeds)
+    title = f"{lab.data.name if label.experiment == 'main' else label.experiment}: {label.name}"
+    if "dataset" in (hydra.sweeper.get("params") or ()):
+        title = f"{lab.data.name}, {title}"
+    course = Course(lab, Store(job.store))
+    if weights and any(lesson.transfers for lesson in job.strategy(setup)):
+        with progress_bar(f"{title} (search)", lab.world, live=not side_by_side) as progress:
+            setup = search_weight(
+                job.strategy, setup, weights, job.config["search"]["seeds"], job.seeds, course, progress
+            )
+        label = replace(label, settings=label.settings | {"strategy.weight": setup.options.weight})
+        note(f"{label.name}: the search chose strategy.weight={setup.options.weight}", lab.world)
+    with progress_bar(title, lab.world, live=not side_by_side) as progress:
+        score = validation_score(run_condition(job.strategy(setup), job.seeds, course, label, job.out, progress))
+    return 1 - score if "minimize" in str(hydra.sweeper.get("direction", "")) else score

@@ -1,0 +1,33 @@
+"""What a job shows while it runs. Only the first of a job's processes speaks."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from distill.cli.console import printable
+from distill.training import course
+from distill.training.world import World
+
+
+@contextmanager
+def progress_bar(title: str, world: World, live: bool) -> Iterator[course.Progress]:
+    """Without `live`, as among jobs that share a terminal, the bar is printed once, when it ends."""
+    columns = (
+        TextColumn("{task.description:<36}", markup=False),
+        BarColumn(24),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
+    console = Console(stderr=True, force_terminal=None if live else False)
+    with Progress(*columns, console=console, refresh_per_second=4, disable=not world.leads) as bar:
+        bar.add_task(printable(title), total=1)
+        task = bar.tasks[0]
+        yield lambda share: setattr(task, "completed", share)  # `update` takes a lock, and this runs at every step
+
+
+def note(message: str, world: World) -> None:
+    if world.leads:
+        print(printable(message), file=sys.stderr)

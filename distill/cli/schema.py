@@ -1,0 +1,71 @@
+"""The config's structure. Groups that are plain dictionaries are checked against their `_target_` instead."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from hydra.core.config_store import ConfigStore
+
+from distill.training.settings import Runtime, StrategyOptions, Trainer
+
+
+@dataclass
+class StrategyConfig(StrategyOptions):
+    _target_: str = "???"
+
+
+@dataclass
+class ExamplesConfig:
+    pool: str = "train"
+    count: int | None = None
+    pick: str = "any"
+
+
+@dataclass
+class SearchConfig:
+    weights: list[float] = field(default_factory=list)  # candidates for strategy.weight
+    seeds: list[int] = field(default_factory=lambda: [1000, 1001])
+
+
+@dataclass
+class LaunchConfig:
+    """Filled in by the command for its jobs."""
+
+    name: str = ""
+    swept: list[str] = field(default_factory=list)
+
+
+def _section() -> Any:
+    return field(default_factory=dict)
+
+
+@dataclass
+class Config:
+    dataset: dict[str, Any] = _section()
+    student: dict[str, Any] = _section()
+    teacher: dict[str, Any] = _section()
+    assistant: dict[str, Any] = _section()
+    strategy: StrategyConfig = field(default_factory=StrategyConfig)
+    loss: dict[str, Any] = _section()
+    also: dict[str, Any] = _section()  # more losses: +loss@also.NAME=NAME
+    label_loss: dict[str, Any] = _section()
+    optimizer: dict[str, Any] = _section()
+    trainer: Trainer = field(default_factory=Trainer)
+    teacher_optimizer: dict[str, Any] = _section()  # where the teacher's differs
+    teacher_trainer: dict[str, Any] = _section()
+    student_examples: ExamplesConfig = field(default_factory=ExamplesConfig)
+    teacher_examples: ExamplesConfig = field(default_factory=ExamplesConfig)
+    judge_l2: float = 5.0  # of the network that ranks hard and easy examples
+    search: SearchConfig = field(default_factory=SearchConfig)
+    experiment_name: str | None = None
+    condition_name: str | None = None
+
+    seeds: Any = 10  # a count or a list, which no schema can say
+    device: str = "auto"
+    out: str = "outputs/${launch.name}"
+    store: str | None = None
+    data_dir: str | None = None
+    runtime: Runtime = field(default_factory=Runtime)
+    launch: LaunchConfig = field(default_factory=LaunchConfig)
+
+
+ConfigStore.instance().store("schema", Config)

@@ -1,0 +1,70 @@
+"""The forward and backward pass as a CUDA graph, for models so small that launching kernels is the cost."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from distill.training.cohort import Cohort
+from distill.training.feed import Batch
+from distill.training.lab import Lab
+from distill.training.lessons import Lesson
+
+TEXT_WIDTH_STEP = 32  # texts are padded to a multiple, so that a few graphs serve all batches
+
+
+def can_capture(lesson: Lesson, cohorts: Sequence[Cohort], lab: Lab) -> bool:
+    """A replay repeats the captured kernels, so nothing but tensors may change between steps."""
+    if not (lab.runtime.cuda_graphs and lab.fast and lab.device.type == "cuda"):
+        return False
+    plain_losses = all(
+        getattr(t.loss.recipe.target, "stackable", False) and not t.loss.warmup for t in lesson.all_terms
+    )
+    small = all(type(cohort.module).__name__ in ("MLP", "TextCNN") and not cohort.dropouts for cohort in cohorts)
+    return plain_losses and small
+
+
+class Graphed:
+    """Stands in for `gradients`, with one graph for each shape of batch."""
+
+    def __init__(self, gradients: Callable[[Batch, int], list[Tensor]], modules: Sequence[nn.Module]) -> None:
+        self.gradients = gradients
+        self.parameters = [parameter for module in modules for parameter in module.parameters()]
+        self.graphs: dict[tuple[torch.Size, ...], Callable[[list[Tensor]], list[Tensor]]] = {}
+
+    def __call__(self, batch: Batch, step: int) -> list[Tensor]:
+        inputs = [
+            x if x.is_floating_point() else F.pad(x, (0, -x.shape[1] % TEXT_WIDTH_STEP)) for x in batch.inputs.values()
+        ]
+        tensors = [batch.labels, *inputs, *batch.stored.values()]
+        shapes = tuple(tensor.shape for tensor in tensors)
+        if shapes not in self.graphs:
+            self.graphs[shapes] = self._capture(batch, [tensor.clone() for tensor in tensors], step)
+        return self.graphs[shapes](tensors)
+
+    def _capture(self, like: Batch, slots: list[Tensor], step: int) -> Callable[[list[Tensor]], list[Tensor]]:
+        inputs = dict(zip(like.inputs, slots[1:], strict=False))
+        batch = Batch(like.rows, slots[0], inputs, dict(zip(like.stored, slots[1 + len(inputs) :], strict=True)))
+        side = torch.cuda.Stream()
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):  # libraries set up their workspaces on first use, which cannot be captured
+            for _ in range(3):
+                self.gradients(batch, step)
+        torch.cuda.current_stream().wait_stream(side)
+        for parameter in self.parameters:
+            parameter.grad = None
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            losses = self.gradients(batch, step)
+        grads = [parameter.grad for parameter in self.parameters]
+
+        def replay(tensors: list[Tensor]) -> list[Tensor]:
+            for slot, tensor in zip(slots, tensors, strict=True):
+                slot.copy_(tensor)
+            graph.replay()
+            for parameter, grad in zip(self.parameters, grads, strict=True):
+                parameter.grad = grad
+            return losses
+
+        return replay
