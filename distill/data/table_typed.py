@@ -84,7 +84,7 @@ def read_workbook(path: Path, header: bool | None, expect: Sequence[str]) -> Ite
     try:
         with CalamineWorkbook.from_path(path) as book:
             visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-            sheets = {name: book.get_sheet_by_name(name) for name in visible}
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in visible}
     except CalamineError as error:
         raise UserError(f"{path} cannot be read as a spreadsheet: {error}") from error
     samples = {name: list(islice(sheet_rows(sheet), SAMPLE_ROWS)) for name, sheet in sheets.items() if sheet.height}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -27,13 +28,11 @@ class Table:
 
     def find(self, *names: str) -> str | None:
         """The file's own spelling of the first of these columns that it has, in any letter case."""
-        columns = {folded(column): column for column in self.frame.columns}
-        for name in names:
-            if name in self.frame.columns:
-                return name
-            if folded(name) in columns:
-                return columns[folded(name)]
-        return None
+        return next((self._spellings[name] for name in map(folded, names) if name in self._spellings), None)
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return {folded(column): column for column in self.frame.columns}
 
     def column(self, name: str) -> pd.Series:
         found = self.find(name)
