@@ -1,1 +1,1 @@
-"""The Bayes net of learners' mastery. Nothing here imports torch."""
+"""Who has mastered the topic: a Bayes net with one hidden parent and a binary child per exercise."""

@@ -1,0 +1,33 @@
+"""`distill ancova`: compare the groups of a human experiment, adjusting for covariates."""
+
+import argparse
+from pathlib import Path
+
+from distill.files import new_folder
+
+
+def main(arguments: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="distill ancova", description="Compare groups, adjusting for covariates.")
+    parser.add_argument("file", type=Path, metavar="FILE", help="a table with a header and a row per person")
+    several: dict = {"nargs": "+", "action": "extend", "default": [], "metavar": "COLUMN"}
+    parser.add_argument("--outcome", required=True, help="the scores, each analysed on its own", **several)
+    parser.add_argument("--group", required=True, metavar="COLUMN", help="the condition that each person was in")
+    parser.add_argument("--covariates", help="what to adjust for: numbers get a slope, words are categories", **several)
+    parser.add_argument("--categorical", help="covariates whose numbers only name categories", **several)
+    parser.add_argument("--cluster", metavar="COLUMN", help="who worked together; a blank is a group of one")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="by default a new folder under outputs/")
+    options = parser.parse_args(arguments)
+
+    from distill.analysis.ancova_read import ancova_of_file
+    from distill.analysis.ancova_report import FILES, effect_table, means_table, summary, write_ancova
+    from distill.cli.console import print_table
+    from distill.cli.outputs import check_folder, say
+
+    out = options.out or new_folder()
+    check_folder(out, FILES, options.file)
+    roles = options.outcome, options.group, options.covariates, options.categorical, options.cluster
+    result = ancova_of_file(options.file, *roles)
+    report = write_ancova(result, out, f"Analysis of covariance: {options.file.name}")
+    print_table(effect_table(result))
+    print_table(means_table(result))
+    say(summary(result), *(f"Warning: {warning}" for warning in result.warnings), f"Report: {report}")

@@ -1,0 +1,36 @@
+"""The post's net and claims, as conf/claims/mastery.yaml declares them, and their verdicts."""
+
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+from omegaconf import OmegaConf
+
+from distill.mastery.net import Net
+
+Estimate = tuple[float, float, float]  # a value and its 95 % interval
+
+
+def declared() -> Any:
+    return OmegaConf.to_container(OmegaConf.create((files("distill.conf") / "claims/mastery.yaml").read_text("utf-8")))
+
+
+def post_net() -> Net:
+    simulation = declared()["simulation"]
+    return Net.from_pairs(simulation["prior"], simulation["exercises"])
+
+
+def judge(claim: dict[str, Any], estimate: Estimate | None) -> dict[str, Any]:
+    effect, low, high = estimate or (np.nan, np.nan, np.nan)
+    side = "above" if "above" in claim else "below"
+    sides = {"above": low > claim[side], "below": high < claim[side]}
+    verdict = "supported" if sides[side] else "contradicted" if any(sides.values()) else "inconclusive"
+    return {
+        "claim": claim["claim"],
+        "effect": effect,
+        "ci_low": low,
+        "ci_high": high,
+        "expected": f"{side} {claim[side]}",
+        "verdict": verdict,
+        "measure": claim["meaning"] if estimate else "not run: its data is not in data_dir",
+    }

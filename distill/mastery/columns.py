@@ -1,0 +1,113 @@
+"""Which columns of a user's file hold the learners, the exercises and the outcomes."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from distill.data.tables import Table, read_chunks
+from distill.errors import UserError
+from distill.mastery.net import listed
+from distill.mastery.spellings import OTHER, TWO, ZERO, code, codes
+
+# Usual names of columns, most telling first, compared without case, spaces or punctuation.
+PEOPLE = ["learner", "student", "user", "pupil", "participant", "person", "respondent", "examinee"]
+TASKS = ["exercise", "skill", "item", "question", "problem"]
+LEARNER = [*(name + end for end in ("", "id", "name", "number") for name in PEOPLE), "id", "name", "email"]
+LEARNER += ["fullname", "lastname", "surname", "firstname"]
+EXERCISE = [name + end for name in TASKS for end in ("", "id", "name")]
+CORRECT = ["correct", "iscorrect", "answeredcorrectly", "outcome"]
+ORDER = ["orderid", "order", "timestamp", "datetime"]
+
+LOG_OPTIONS = "--learner, --exercise and --correct (names, or numbers from 1)"
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Columns by name, or by number from 1. One that is left out is looked for under its usual names."""
+
+    learner: str | None = None
+    exercise: str | None = None
+    correct: str | None = None
+    ignore: Sequence[str] = ()
+
+
+USUAL = Columns()
+
+
+def open_table(path: Path, columns: Columns, order: str | None = None) -> tuple[Table, Iterator[pd.DataFrame]]:
+    """The file's first rows, to choose columns by, and all of its rows in chunks."""
+    named = [name for name in (columns.learner, columns.exercise, columns.correct, order) if name]
+    expect = [name for name in named if not name.isdecimal()]
+    chunks = read_chunks(path, header=True if expect else None, expect=expect)
+    head = next(chunks)
+    if not columns.correct and _starts_with_numbered_exercises(head.frame):
+        chunks = read_chunks(path, header=True)
+        head = next(chunks)
+    if head.frame.empty:
+        raise UserError(f"{path} has no rows of outcomes.")
+    return head, (chunk.frame for chunk in chain([head], chunks))
+
+
+def _starts_with_numbered_exercises(frame: pd.DataFrame) -> bool:
+    """Whether a header such as 101, 102, 103 was taken for data."""
+    if frame.empty or list(frame.columns) != [str(at + 1) for at in range(frame.shape[1])]:
+        return False
+    row = frame.iloc[0].tolist()
+    numbered = all(re.fullmatch(r"[\d.]+", cell) for cell in row[1:]) and len(set(row)) == len(row)
+    return numbered and (OTHER in map(code, row[1:]) or {ZERO, TWO} <= set(map(code, row)))
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def find_column(head: Table, given: str | None, usual: Sequence[str] = ()) -> str | None:
+    names = list(head.frame.columns)
+    if given is None:
+        plain = {_plain(name): name for name in reversed(names)}
+        return next((plain[name] for name in usual if name in plain), None)
+    if not head.find(given) and given.isdecimal() and 1 <= int(given) <= len(names):
+        return names[int(given) - 1]
+    return str(head.column(given).name)
+
+
+def is_log(head: Table, columns: Columns) -> bool:
+    usual = find_column(head, None, EXERCISE) and find_column(head, None, CORRECT)
+    return bool(columns.exercise or columns.correct or usual)
+
+
+def table_columns(head: Table, columns: Columns) -> tuple[str | None, list[str], list[str]]:
+    """The column that names the learners, any others that describe them, and the exercises."""
+    ignored = {find_column(head, name) for name in columns.ignore}
+    names = [name for name in head.frame.columns if name not in ignored]
+    learner = find_column(head, columns.learner, LEARNER)
+    if learner is None and names and _holds_ids(head.frame[names[0]]):
+        learner = names[0]
+    others = [name for name in names if name != learner and _plain(name) in LEARNER]
+    exercises = [name for name in names if name != learner and name not in others]
+    if not exercises:
+        raise UserError(f"{head.path} has no columns of outcomes.")
+    return learner, others, exercises
+
+
+def _holds_ids(column: pd.Series) -> bool:
+    """Ids count the rows, or are distinct and mostly not outcomes. An exercise with a typo is neither."""
+    unlike = np.count_nonzero(codes(column) == OTHER)
+    counting = unlike and any(column.tolist() == [str(at + start) for at in range(len(column))] for start in (0, 1))
+    return bool(counting or (column.nunique() > 0.9 * len(column) and unlike > (len(column) - 1) // 2))
+
+
+def log_columns(head: Table, columns: Columns) -> list[str]:
+    roles = {"learner": LEARNER, "exercise": EXERCISE, "correct": CORRECT}
+    chosen = [find_column(head, getattr(columns, role), usual) for role, usual in roles.items()]
+    if len({name for name in chosen if name}) < 3:
+        raise UserError(
+            f"A log needs three different columns: give {LOG_OPTIONS}. "
+            f"{head.path} has: {listed(list(head.frame.columns), 12)}."
+        )
+    return list(map(str, chosen))

@@ -1,0 +1,112 @@
+"""Fitting the net: restarts, the choice of a number of classes, and what the user should know about the result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from distill.errors import UserError
+from distill.mastery import em
+from distill.mastery.net import Net, listed
+from distill.mastery.outcomes import Outcomes
+
+RESTARTS = 10
+MAX_CLASSES = 20
+MAX_RESTARTS = 1000
+SAME_MAXIMUM = 0.01  # restarts whose log-likelihoods differ by less found the same solution
+
+
+@dataclass
+class Fit:
+    net: Net
+    outcomes: Outcomes  # less the exercises that nobody answered
+    runs: list[em.Run]  # the restarts with the chosen number of classes, best first
+    candidates: pd.DataFrame  # by number of classes: `classes`, `parameters`, `log_likelihood`, `bic`, `converged`
+    warnings: list[str]
+
+    @property
+    def log_likelihood(self) -> float:
+        return self.runs[0].trace[-1]
+
+    @property
+    def agreeing(self) -> int:
+        """How many restarts reached the best log-likelihood."""
+        return sum(run.trace[-1] > self.log_likelihood - SAME_MAXIMUM for run in self.runs)
+
+
+def fit(
+    outcomes: Outcomes,
+    classes: int | Sequence[int] = 2,
+    restarts: int = RESTARTS,
+    seed: int = 0,
+    max_iterations: int = em.MAX_ITERATIONS,
+) -> Fit:
+    """The maximum-likelihood net. Of several numbers of classes, the one with the lowest BIC is kept."""
+    if not 1 <= restarts <= MAX_RESTARTS:
+        raise UserError(f"The number of restarts must be from 1 to {MAX_RESTARTS}; got {restarts}.")
+    warnings = []
+    answers = dict(zip(outcomes.exercises, outcomes.answers(axis=0), strict=True))
+    if empty := [name for name, count in answers.items() if not count]:
+        warnings.append(f"Nobody answered {listed(empty, 50)}: left out of the model.")
+        outcomes = outcomes.select([name for name, count in answers.items() if count])
+    exercises = len(outcomes.exercises)
+    wanted = [classes] if isinstance(classes, int) else classes
+    sizes = _determined(wanted, exercises, empty)
+    if skipped := [str(size) for size in wanted if size > max(sizes)]:
+        warnings.append(f"{exercises} exercises leave {listed(skipped)} classes under-determined: not fitted.")
+
+    solver = em.EM(outcomes.cells)
+    runs = {}
+    for size in [1, *sizes]:  # one class says whether there is anything to find
+        starts = em.random_starts(restarts if size > 1 else 1, size, exercises, seed)
+        runs[size] = sorted(solver.run(starts, max_iterations), key=lambda run: -run.trace[-1])
+    candidates = _compare(runs, learners=np.count_nonzero(outcomes.answers(axis=1)))
+    chosen = int(candidates.set_index("classes").bic[sizes].idxmin())
+    result = Fit(to_net(runs[chosen][0].parameters, outcomes), outcomes, runs[chosen], candidates, warnings)
+    warnings += _doubts(result)
+    return result
+
+
+def to_net(parameters: np.ndarray, outcomes: Outcomes) -> Net:
+    """Name the classes: the likelier one is to do well on the exercises answered, the later it comes."""
+    ordered = parameters[np.argsort(parameters[:, 1:] @ outcomes.answers(axis=0), kind="stable")]
+    return Net(outcomes.exercises, ordered[:, 0], ordered[:, 1:], outcomes.threshold, outcomes.one_is_well)
+
+
+def _determined(wanted: Sequence[int], exercises: int, empty: list[str]) -> list[int]:
+    """The numbers of classes, from 2, that have no more parameters than the outcomes have frequencies."""
+    if not wanted or not all(1 <= size <= MAX_CLASSES for size in wanted) or max(wanted) < 2:
+        raise UserError(f"The number of classes must be from 2 to {MAX_CLASSES}, or a range such as 2-5.")
+    sizes = sorted({size for size in wanted if size > 1})
+    if fitting := [size for size in sizes if size * (exercises + 1) <= 2**exercises]:
+        return fitting
+    unanswered = f" Nobody answered {listed(empty)}." if empty else ""
+    if not exercises:
+        raise UserError(f"There are no answers to fit.{unanswered}")
+    least = next(count for count in range(3, 99) if sizes[0] * (count + 1) <= 2**count)
+    raise UserError(
+        f"The model is under-determined: {sizes[0]} classes on {exercises} exercise{'s' * (exercises > 1)} have "
+        f"{sizes[0] * (exercises + 1) - 1} parameters, but the outcomes fix only {2**exercises - 1}, so many different "
+        f"nets fit equally well. It needs at least {least} exercises with answers.{unanswered}"
+    )
+
+
+def _compare(runs: dict[int, list[em.Run]], learners: int) -> pd.DataFrame:
+    rows = [(size, best.parameters.size - 1, best.trace[-1], best.converged) for size, (best, *_) in runs.items()]
+    table = pd.DataFrame(rows, columns=["classes", "parameters", "log_likelihood", "converged"])
+    return table.assign(bic=table.parameters * np.log(learners) - 2 * table.log_likelihood)
+
+
+def _doubts(result: Fit) -> list[str]:
+    doubts = []
+    if unfinished := [str(size) for size in result.candidates.classes[~result.candidates.converged]]:
+        doubts.append(f"With {listed(unfinished)} classes the best restart did not converge: raise --max-iterations.")
+    if result.agreeing == 1 < len(result.runs):
+        doubts.append("Only one restart reached the best log-likelihood, so a better may exist: raise --restarts.")
+    if result.candidates.bic.idxmin() == 0:
+        doubts.append(
+            "One class has the lowest BIC: these outcomes show no separate group that has mastered the topic, "
+            "and the probabilities of mastery mean little."
+        )
+    return doubts

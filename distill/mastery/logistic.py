@@ -1,0 +1,54 @@
+"""Logistic regression on a few features and an intercept for each of many exercises."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+RIDGE = 1.0  # keeps an exercise that everybody gets right finite
+
+
+@dataclass
+class Logistic:
+    intercepts: np.ndarray
+    slopes: np.ndarray
+
+    def logits(self, exercise: np.ndarray, features: np.ndarray) -> np.ndarray:
+        return self.intercepts[exercise] + features @ self.slopes
+
+
+def log_loss(logits: np.ndarray, correct: np.ndarray) -> np.ndarray:
+    return np.log1p(np.exp(-np.abs(logits))) + np.maximum(logits, 0) - logits * correct
+
+
+def fit_logistic(exercise: np.ndarray, features: np.ndarray, correct: np.ndarray, exercises: int) -> Logistic:
+    """Newton's method. The intercepts' block of the Hessian is diagonal, so it is eliminated rather than inverted."""
+
+    def assess(model: Logistic) -> tuple[np.ndarray, float]:
+        logits = model.logits(exercise, features)
+        penalty = RIDGE / 2 * (model.intercepts @ model.intercepts + model.slopes @ model.slopes)
+        return logits, log_loss(logits, correct).sum() + penalty
+
+    rows, width = features.shape
+    by_exercise = sparse.csc_array((np.ones(rows), exercise, np.arange(rows + 1)), shape=(exercises, rows))
+    model = Logistic(np.zeros(exercises), np.zeros(width))
+    logits, cost = assess(model)
+    gain = np.inf
+    while gain > 1e-7 * rows:
+        chance = expit(logits)
+        error, weight = chance - correct, chance * (1 - chance)
+        weighted = features * weight[:, None]
+        diagonal = by_exercise @ weight + RIDGE
+        cross = by_exercise @ weighted
+        alone = (by_exercise @ error + RIDGE * model.intercepts) / diagonal
+        hessian = weighted.T @ features + RIDGE * np.eye(width) - (cross.T / diagonal) @ cross
+        slopes = np.linalg.solve(hessian, error @ features + RIDGE * model.slopes - alone @ cross)
+        intercepts = alone - cross @ slopes / diagonal
+        for length in 0.5 ** np.arange(30):
+            trial = Logistic(model.intercepts - length * intercepts, model.slopes - length * slopes)
+            logits, trial_cost = assess(trial)
+            if trial_cost <= cost:
+                break
+        model, cost, gain = trial, trial_cost, cost - trial_cost
+    return model

@@ -1,0 +1,139 @@
+"""The net's parameters: prediction, simulation and model.json."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from distill.errors import UserError
+from distill.files import read_versioned, write_json
+from distill.mastery import em
+from distill.mastery.outcomes import MISSING, POOR, THRESHOLD, WELL, Indicators, Outcomes, row_slices
+
+FORMAT_VERSION = 1
+MAX_SIMULATED_CELLS = 500_000_000
+
+
+@dataclass
+class Net:
+    exercises: list[str]
+    shares: np.ndarray  # of each class, weakest first; the last has mastered the topic
+    well: np.ndarray  # P(well | class), classes × exercises
+    threshold: float = THRESHOLD  # how its data was read, so that new learners are read the same way
+    one_is_well: bool = True
+
+    def __post_init__(self) -> None:
+        self.shares, self.well = np.asarray(self.shares, float), np.asarray(self.well, float)
+        if self.shares.ndim != 1 or not self.exercises or self.well.shape != (len(self.shares), len(self.exercises)):
+            raise UserError("A net needs one probability for each class and exercise.")
+        for value in self.parameters[~((self.parameters >= 0) & (self.parameters <= 1))][-1:]:
+            raise UserError(f"A probability lies between 0 and 1; got {value:g}.")
+        if abs(self.shares.sum() - 1) > 1e-6:
+            raise UserError(f"The classes' shares add up to {self.shares.sum():g}, not 1.")
+
+    @classmethod
+    def from_pairs(cls, prior: float, pairs: list[list[float]]) -> "Net":
+        """Two classes, from P(mastered) and each exercise's P(well | not mastered) and P(well | mastered)."""
+        names = [f"exercise_{number}" for number in range(1, len(pairs) + 1)]
+        return cls(names, np.array([1 - prior, prior]), np.array(pairs).T)
+
+    @property
+    def prior(self) -> float:
+        return float(self.shares[-1])
+
+    @property
+    def parameters(self) -> np.ndarray:
+        return np.column_stack([self.shares, self.well])
+
+    def unknown(self, outcomes: Outcomes) -> list[str]:
+        """The exercises that have answers in `outcomes` and no place in this net."""
+        known = set(self.exercises)
+        answers = zip(outcomes.exercises, outcomes.answers(axis=0), strict=True)
+        return [name for name, count in answers if count and name not in known]
+
+    def posterior(self, outcomes: Outcomes) -> np.ndarray:
+        """P(class | a learner's outcomes), learners × classes. Exercises are matched by name."""
+        position = {name: column for column, name in enumerate(self.exercises, 1)}
+        known = [name for name in outcomes.exercises if name in position]
+        if not known:
+            raise UserError(
+                f"None of these exercises ({listed(outcomes.exercises)}) is in the model ({listed(self.exercises)})."
+            )
+        parameters = self.parameters[:, [0, *(position[name] for name in known)]]
+        return em.posterior(parameters, Indicators(outcomes.select(known).cells))
+
+    def mastery(self, outcomes: Outcomes) -> pd.DataFrame:
+        """A row per learner: who it is, `answers`, `p_mastered` and, past two classes, each class's probability."""
+        posterior = self.posterior(outcomes)
+        table = outcomes.learners.assign(answers=outcomes.answers(axis=1), p_mastered=posterior[:, -1])
+        if len(self.shares) > 2:
+            table = table.assign(**{f"p_class_{k}": column for k, column in enumerate(posterior.T, 1)})
+        return table
+
+    def predict_chunks(self, outcomes: Outcomes) -> Iterator[pd.DataFrame]:
+        """`predict`, some learners at a time: learners × exercises may not fit in memory."""
+        mastery, posterior = self.mastery(outcomes), self.posterior(outcomes)
+        columns = [f"p_well_{name}" for name in self.exercises]
+        for rows in row_slices(len(mastery), len(columns)):
+            who = mastery.iloc[rows]
+            yield pd.concat([who, pd.DataFrame(posterior[rows] @ self.well, who.index, columns)], axis=1)
+
+    def predict(self, outcomes: Outcomes) -> pd.DataFrame:
+        """`mastery`, and as `p_well_<exercise>` the chance of doing well on a fresh attempt at each exercise."""
+        return pd.concat(self.predict_chunks(outcomes))
+
+    def simulate(self, learners: int, missing: float = 0.0, seed: int = 0) -> Outcomes:
+        """Draw learners, and hide each outcome with probability `missing`."""
+        most = MAX_SIMULATED_CELLS // max(len(self.exercises), 10)
+        if not 1 <= learners <= most:
+            raise UserError(f"The number of learners must be from 1 to {most:,}; got {learners:,}.")
+        if not 0 <= missing < 1:
+            raise UserError(f"The share missing must be from 0 to below 1, such as 0.3; got {missing:g}.")
+        random = np.random.default_rng(seed)
+        classes = random.choice(len(self.shares), learners, p=self.shares / self.shares.sum())
+        cells = np.empty((learners, len(self.exercises)), np.int8)
+        for rows in row_slices(*cells.shape):
+            chance = self.well[classes[rows]]
+            drawn = np.where(random.random(chance.shape) < chance, WELL, POOR)
+            cells[rows] = np.where(random.random(chance.shape) < missing, MISSING, drawn)
+        return Outcomes(pd.DataFrame({"learner": np.arange(1, learners + 1)}), self.exercises, cells)
+
+    def save(self, path: Path, **facts: Any) -> None:
+        content = {
+            "format_version": FORMAT_VERSION,
+            **facts,
+            "threshold": self.threshold,
+            "one_is_well": self.one_is_well,
+            "prior": self.prior,
+            "shares": self.shares.tolist(),
+            "items": dict(zip(self.exercises, self.well.T.tolist(), strict=True)),
+        }
+        write_json(path, content)
+
+    @classmethod
+    def load(cls, path: Path | str) -> "Net":
+        """From a model.json, or the folder that holds one."""
+        path = model_file(Path(path))
+        content = read_versioned(path, FORMAT_VERSION)
+        try:
+            well = np.array(list(content["items"].values()), float).T
+            reading = float(content["threshold"]), bool(content["one_is_well"])
+            net = cls(list(content["items"]), content["shares"], well, *reading)
+            if not abs(net.prior - content["prior"]) < 1e-6:
+                raise UserError("Its prior must equal the last of its shares.")
+        except KeyError as error:
+            raise UserError(f"{path} is not a mastery model: it has no {error}.") from error
+        except (UserError, AttributeError, TypeError, ValueError) as error:
+            raise UserError(f"{path} is not a valid mastery model. {error}") from error
+        return net
+
+
+def model_file(path: Path) -> Path:
+    return path / "model.json" if path.is_dir() else path
+
+
+def listed(names: list[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -1,0 +1,147 @@
+"""Who did well on what: the table that the net is fitted to, and the log that it can come from."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from distill.errors import UserError
+
+MISSING, POOR, WELL = 0, 1, 2
+THRESHOLD = 0.85
+
+Cells = Any  # int8, learners × exercises, of the three values above: an array or a scipy csr_array
+
+CHUNK_CELLS = 1_000_000
+BLOCK_CELLS = 2**15  # a block's indicators and posteriors then fit the processor's cache
+SPARSE_BELOW = 0.12  # the share of observed cells under which sparse products are quicker
+
+
+@dataclass
+class Outcomes:
+    learners: pd.DataFrame  # a row each: `learner`, and whatever else says who it is
+    exercises: list[str]
+    cells: Cells
+    threshold: float = THRESHOLD
+    one_is_well: bool = True  # False for a table coded 1/2
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.threshold < 1:
+            raise UserError(f"The threshold is a share from 0 to below 1, such as {THRESHOLD}; got {self.threshold:g}.")
+
+    @classmethod
+    def from_frame(cls, table: pd.DataFrame | np.ndarray) -> "Outcomes":
+        """From a learners × exercises table of 0/1 or booleans, with NaN or −1 for missing."""
+        frame = pd.DataFrame(table)
+        values = frame.to_numpy(dtype=float, na_value=np.nan)
+        cells = (values == 0) * np.int8(POOR) + (values == 1) * np.int8(WELL)
+        for row, column in np.argwhere((cells == MISSING) & (values != -1) & ~np.isnan(values))[:1]:
+            raise UserError(
+                f"Row {frame.index[row]}, column {frame.columns[column]}: {values[row, column]:g} is not an outcome. "
+                "Use 1 or 0, and NaN or -1 for missing."
+            )
+        return cls(pd.DataFrame({"learner": frame.index}), [str(name) for name in frame.columns], cells)
+
+    def frames(self) -> Iterator[pd.DataFrame]:
+        """The table as 1, 0 and NA, some learners at a time."""
+        for rows in row_slices(*self.cells.shape):
+            who, cells = self.learners.iloc[rows], _dense(self.cells[rows])
+            values = (pd.arrays.IntegerArray(column - np.int8(POOR), column == MISSING) for column in cells.T)
+            yield pd.concat([who, pd.DataFrame(dict(zip(self.exercises, values, strict=True)), who.index)], axis=1)
+
+    def answers(self, axis: int) -> np.ndarray:
+        """How many outcomes each exercise (axis 0) or each learner (axis 1) has."""
+        return np.asarray((self.cells != MISSING).sum(axis=axis))
+
+    def select(self, exercises: Sequence[str]) -> "Outcomes":
+        if list(exercises) == self.exercises:
+            return self
+        columns = pd.Index(self.exercises).get_indexer(exercises)
+        return replace(self, exercises=list(exercises), cells=self.cells[:, columns])
+
+
+@dataclass
+class Log:
+    """Answers in the order given. `learner` and `exercise` are positions in `learners` and `exercises`."""
+
+    learners: pd.DataFrame
+    exercises: list[str]
+    learner: np.ndarray
+    exercise: np.ndarray
+    correct: np.ndarray  # bool
+    one_is_well: bool = True
+    notes: list[str] = field(default_factory=list)
+
+    def take(self, rows: np.ndarray) -> "Log":
+        return replace(self, learner=self.learner[rows], exercise=self.exercise[rows], correct=self.correct[rows])
+
+    def outcomes(self, threshold: float = THRESHOLD) -> Outcomes:
+        def total(values: np.ndarray) -> sparse.csr_array:  # sums repeats, and keeps a sum of zero
+            shape = len(self.learners), len(self.exercises)
+            return sparse.csr_array((values, (self.learner, self.exercise)), shape=shape)
+
+        right = total(self.correct.astype(np.int32)).data
+        cells = total(np.ones(len(self.correct), np.int32))
+        cells.data = did_well(right, cells.data, threshold)
+        return Outcomes(self.learners, self.exercises, cells, threshold, self.one_is_well, list(self.notes))
+
+
+def did_well(right: np.ndarray, tried: np.ndarray, threshold: float) -> np.ndarray:
+    """WELL where more than `threshold` of the problems tried were right."""
+    return (tried > 0) * np.int8(POOR) + (right / np.maximum(tried, 1) > threshold) * np.int8(WELL - POOR)
+
+
+class Indicators:
+    """The cells as blocks of 0/1 rows: a constant, then "did poorly" and "did well" for each exercise.
+
+    Both steps of EM are one matrix product with these rows. They are stored in a byte each, or sparsely.
+    """
+
+    def __init__(self, cells: Cells) -> None:
+        learners, exercises = cells.shape
+        observed = cells.nnz if sparse.issparse(cells) else np.count_nonzero(cells)
+        thin = observed < SPARSE_BELOW * learners * exercises
+        # A block's product has a value per exercise, so it needs enough rows to be worth that.
+        rows = max(2048, exercises) if thin else int(np.clip(BLOCK_CELLS // max(exercises, 1), 128, 2048))
+        encode = _sparse_block if thin else _dense_block
+        self.blocks = [(slice(at, at + rows), encode(cells[at : at + rows])) for at in range(0, learners, rows)]
+        self.learners = learners
+
+    def __iter__(self) -> Iterator[tuple[slice, Any]]:
+        for rows, block in self.blocks:
+            yield rows, block.astype(np.float64)
+
+
+def _dense(cells: Cells) -> np.ndarray:
+    return cells.toarray() if sparse.issparse(cells) else cells
+
+
+def _dense_block(cells: Cells) -> np.ndarray:
+    cells = _dense(cells)
+    return np.hstack([np.ones((len(cells), 1), bool), cells == POOR, cells == WELL]).view(np.uint8)
+
+
+def _sparse_block(cells: Cells) -> sparse.csr_array:
+    cells = sparse.csr_array(cells)
+    constant = sparse.csr_array(np.ones((cells.shape[0], 1), bool))
+    return sparse.hstack([constant, cells == POOR, cells == WELL], format="csr")
+
+
+def collapse(cells: Cells) -> tuple[Cells, np.ndarray]:
+    """The distinct rows and how often each occurs. With many exercises few repeat, and all are kept."""
+    learners, exercises = cells.shape
+    if 3**exercises >= 2**63:
+        return cells, np.ones(learners)
+    cells = _dense(cells)
+    keys = np.einsum("ij,j->i", cells, 3 ** np.arange(exercises, dtype=np.int64))
+    _, first, counts = np.unique(keys, return_index=True, return_counts=True)
+    return cells[first], counts.astype(float)
+
+
+def row_slices(rows: int, columns: int) -> Iterator[slice]:
+    size = max(CHUNK_CELLS // columns, 1)
+    return (slice(at, at + size) for at in range(0, rows, size))

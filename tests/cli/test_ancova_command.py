@@ -1,0 +1,74 @@
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from statsmodels.formula.api import ols
+from statsmodels.stats.anova import anova_lm
+
+from distill.analysis.ancova_read import ancova_of_file
+from distill.errors import UserError
+from scripts.draw_discussion_example import draw
+
+EXAMPLE = Path(__file__).parents[2] / "examples/discussion_simulated.csv"
+
+
+def analyse(table, path, sep=",", **options):
+    table.to_csv(path / "in.csv", index=False, sep=sep)
+    return ancova_of_file(path / "in.csv", ["total"], "condition", ["gender", "age"], **options).tests
+
+
+def test_the_example_is_what_its_script_draws():
+    pd.testing.assert_frame_equal(pd.read_csv(EXAMPLE, keep_default_na=False), draw(), check_dtype=False)
+
+
+def test_the_command(cli, tmp_path):
+    table = draw().assign(age=lambda people: people.age.mask(people.index < 2))
+    table.rename(columns={"total": "<i>total</i> $score$", "age": "Age (years)"}).to_csv(tmp_path / "in.csv")
+    roles = [
+        "--outcome",
+        "<i>total</i> $score$",
+        "transfer",
+        "--group",
+        "Condition",
+        "--covariates",
+        "gender",
+        "age (years)",
+    ]
+    done = cli("ancova", tmp_path / "in.csv", *roles, "--out", tmp_path)
+    assert "2 of 54 rows left out" in done.stdout
+    tests = pd.read_csv(tmp_path / "ancova.csv")
+    assert list(tests)[:6] == ["outcome", "F", "df_effect", "df_error", "p", "partial_eta_squared"]
+    expected = anova_lm(ols("total ~ condition + gender + age", table).fit(), typ=2)
+    assert (tests.F[0], tests.df_error[0]) == pytest.approx((expected.F.condition, 48))
+    page = (tmp_path / "report.html").read_text()
+    assert "<img" in page and "<i>" not in page
+    (tmp_path / "in.csv").replace(tmp_path / "means.csv")
+    assert "overwrite the input" in cli("ancova", tmp_path / "means.csv", *roles, "--out", tmp_path).stderr
+
+
+def test_spelling_does_not_change_the_result(tmp_path):
+    messy = draw().astype(str)
+    messy.loc[::3, "condition"] = messy.condition.str.title() + " "
+    messy.loc[::2, "gender"] = messy.gender.str.upper()
+    messy["age"] += ",0"
+    messy["discussion group"] = messy["discussion group"].replace("", "NA")
+    clean = analyse(draw(), tmp_path, cluster="discussion group")
+    pd.testing.assert_frame_equal(analyse(messy, tmp_path, ";", cluster="discussion group"), clean)
+    assert clean.clusters[0] == 25 + 8
+
+
+def test_a_group_may_be_called_none_or_be_a_number(tmp_path):
+    for names in (["None", "some"], [0, 1]):
+        renamed = draw().replace({"condition": dict(zip(["lecture", "discussion"], names, strict=True))})
+        pd.testing.assert_frame_equal(analyse(renamed, tmp_path), analyse(draw(), tmp_path))
+
+
+def test_numbers_are_categories_only_on_request(tmp_path):
+    assert analyse(draw(), tmp_path).df_error[0] == 50
+    assert analyse(draw(), tmp_path, categorical=["age"]).df_error[0] == 54 - 3 - (draw().age.nunique() - 1)
+    typo = draw().astype(str)
+    typo.loc[3, "age"] = "2l"
+    with pytest.raises(UserError, match="row 5, column 'age': '2l'"):
+        analyse(typo, tmp_path)
+    with pytest.raises(UserError, match="row 2, column 'age'"):
+        analyse(draw().assign(age=draw().age.astype(str) + " years"), tmp_path)

@@ -1,0 +1,172 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from distill.mastery.claims import judge, post_net
+from distill.mastery.net import Net
+from distill.results.records import Condition, Predictions, Result
+from distill.results.study import Study
+
+
+@pytest.fixture
+def model(tmp_path):
+    post_net().save(tmp_path / "true.json")
+    return tmp_path / "true.json"
+
+
+def test_simulate_fit_and_predict(cli, tmp_path):
+    data, out = tmp_path / "data.csv", tmp_path / "fit"
+    items = ["0.2,0.9", ".3,.8", "0.1,0.7", "0.5,0.95"]
+    assert (
+        cli("mastery", "simulate", "--prior", 0.6, "--items", *items, "--missing", 0.25, "--out", data).returncode == 0
+    )
+    assert pd.read_csv(data, index_col="learner").isna().mean(axis=None) == pytest.approx(0.25, abs=0.01)
+    assert cli("mastery", "fit", data, "--classes", "1-3", "--restarts", 2, "--out", out).returncode == 0
+    fitted = json.loads((out / "model.json").read_text())
+    assert fitted["prior"] == pytest.approx(0.6, abs=0.03)
+    assert fitted["items"]["exercise_3"] == pytest.approx([0.1, 0.7], abs=0.03)
+    assert (out / "report.html").read_text().count("<img") == 3
+    assert cli("mastery", "predict", out, data, "--out", tmp_path / "p.csv").returncode == 0
+    predicted, learners = pd.read_csv(tmp_path / "p.csv"), pd.read_csv(out / "learners.csv")
+    assert len(learners) == 10_000 and predicted.filter(like="p_well_").notna().sum(axis=None) == 40_000
+    np.testing.assert_allclose(predicted.p_mastered, learners.p_mastered)
+
+
+def test_the_posts_data(cli, shared, tmp_path):
+    cli("mastery", "fit", shared / "data/khan_bnet/bnet.csv", "--out", tmp_path)
+    fitted = json.loads((tmp_path / "model.json").read_text())
+    assert (fitted["log_likelihood"], fitted["prior"]) == pytest.approx((-19230.12, 0.80), abs=0.005)
+    assert len(pd.read_csv(tmp_path / "learners.csv")) == 9815
+
+
+def test_new_learners_are_read_as_the_models_were(cli, tmp_path):
+    net = Net(["a", "b"], [0.5, 0.5], [[0.2, 0.2], [0.8, 0.8]], threshold=0.4, one_is_well=False)
+    net.save(tmp_path / "model.json")
+    for text, expected in [("id,a,z\nAl,1,1\n", 0.2), ("student,skill,correct\nAl,a,0\nAl,a,1\nAl,z,1\n", 0.8)]:
+        (tmp_path / "new.csv").write_text(text)
+        done = cli("mastery", "predict", tmp_path, tmp_path / "new.csv", "--out", tmp_path / "p.csv")
+        assert "does not have z" in done.stdout
+        assert pd.read_csv(tmp_path / "p.csv").p_mastered[0] == pytest.approx(expected)
+
+
+def test_names_stay_text(cli, tmp_path):
+    (tmp_path / "in.csv").write_text("id,<b>x</b>,$\\bad{$,=1+1\n@cmd,1,0,1\n007,0,0,0\nNA,1,1,1\n")
+    assert cli("mastery", "fit", tmp_path / "in.csv", "--out", tmp_path).returncode == 0
+    assert "<b>" not in (tmp_path / "report.html").read_text()
+    assert "'=1+1" in (tmp_path / "exercises.csv").read_text()
+    assert [line.split(",")[0] for line in (tmp_path / "learners.csv").read_text().split()[1:]] == [
+        "'@cmd",
+        "007",
+        "NA",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("fit learners.csv --out .", "overwrite the input"),
+        ("fit learners.csv --out learners.csv", "need a folder"),
+        ("fit learners.csv --ignore c", "under-determined"),
+        ("fit learners.csv --classes 2-999999999", "from 2 to 20"),
+        ("fit learners.csv --threshold 85", "threshold"),
+        ("predict true.json learners.csv --out learners.csv", "overwrite the input"),
+        ("predict true.json learners.csv --out p.csv", "None of these exercises"),
+        ("simulate true.json --out true.json", "overwrite the input"),
+        ("simulate --prior 1.5 --items .1,.9 --out s.csv", "between 0 and 1"),
+        ("simulate --prior .5 --out s.csv", "both --prior and --items"),
+        ("simulate --missing 30 --out s.csv", "share missing"),
+        ("payoff learners.csv", "three different columns"),
+    ],
+)
+def test_mistakes_get_a_message_and_change_nothing(cli, tmp_path, model, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "learners.csv").write_text("a,b,c\n1,0,1\n0,0,1\n")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    done = cli("mastery", *arguments.split())
+    assert done.returncode == 2 and message in done.stderr
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"format_version": 99}, "newer distill"), ({"prior": 0.1}, "prior"), ({"items": {"a": [0.5]}}, "not a valid")],
+)
+def test_a_bad_model_is_refused(cli, tmp_path, model, change, message):
+    model.write_text(json.dumps(json.loads(model.read_text()) | change))
+    assert message in cli("mastery", "simulate", model, "--out", tmp_path / "s.csv").stderr
+
+
+def test_payoff(cli, tmp_path):
+    random = np.random.default_rng(0)
+    learner = random.integers(100, size=1200)
+    correct = random.random(1200) < np.where(learner % 2, 0.9, 0.3)
+    log = pd.DataFrame({"a": learner, "b": random.choice(list("uvwxyz"), 1200), "c": correct})
+    log.to_csv(tmp_path / "log.csv", header=False, index=False)
+    done = cli(
+        "mastery", "payoff", tmp_path / "log.csv", "--learner", 1, "--exercise", 2, "--correct", 3, "--out", tmp_path
+    )
+    table = pd.read_csv(tmp_path / "payoff.csv")
+    assert table.answers[0] == 1200 and table.log_loss_gain_low[0] > 0
+    assert (
+        f"{table.log_loss_gain[0]:+.4f}" in done.stdout and "overall record" in (tmp_path / "report.html").read_text()
+    )
+
+
+def add_condition(study, name, digest, wrong_classes, classes="abcd"):
+    condition = Condition("main", name, "toy", name, name + digest, digest, list(classes), {}, seeds=[0, 1, 2, 3])
+    condition, labels = study.register(condition, ""), np.arange(40) % len(classes)
+    predicted = {"student-0": np.where(np.isin(labels, wrong_classes), 0, labels), "teacher-0": labels}
+    for seed in condition.seeds:
+        student = Result("student", 0, seed, "diverged") if seed == 3 else Result("student", 0, seed, test_accuracy=0.5)
+        study.record(
+            condition, seed, [student, Result("teacher", 0, seed)], Predictions(np.arange(40), labels, predicted)
+        )
+
+
+def test_a_studys_students_are_learners_and_its_data_sets_stay_apart(cli, tmp_path):
+    study = Study.create(tmp_path / "study")
+    add_condition(study, "direct", "one", [2, 3])
+    add_condition(study, "passive", "one", [])
+    assert "holds a study" in cli("mastery", "fit", study.folder, "--out", study.folder).stderr
+    assert "failed to train are left out: 2" in cli("mastery", "fit", study.folder, "--out", tmp_path / "a").stdout
+    learners = pd.read_csv(tmp_path / "a/learners.csv")
+    assert list(learners.seed) == [0, 1, 2] * 2
+    np.testing.assert_allclose(learners.p_mastered, learners.condition == "passive", atol=1e-6)
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "a/exercises.csv").separation, [0, 0, 1, 1], atol=1e-6)
+
+    add_condition(study, "active", "other", [], classes="ab")
+    assert "under-determined" in cli("mastery", "fit", study.folder, "--out", tmp_path / "b").stdout
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "b/1-toy/learners.csv"), learners)
+
+
+def test_reproduce_offline_and_without_torch(tmp_path):
+    code = (
+        "import sys, distill.analysis.ancova_read, distill.analysis.ancova_report, distill.mastery.students;"
+        "from distill.cli.main import main; main(sys.argv[1:]); assert 'torch' not in sys.modules"
+    )
+    overrides = [f"out={tmp_path}", f"data_dir={tmp_path / 'none'}", "seeds=8"]
+    subprocess.run([sys.executable, "-c", code, "reproduce", "mastery", *overrides], check=True)
+    claims = pd.read_csv(tmp_path / "claims.csv")
+    assert list(claims.verdict[[0, 2, 3]]) == ["supported"] * 3
+    assert set(claims.verdict[4:]) == {"inconclusive"} and claims.measure[4:].str.startswith("not run").all()
+
+
+def test_reproduce_refuses_an_unknown_key(cli):
+    assert "'epochs=3'" in cli("reproduce", "mastery", "epochs=3").stderr
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "verdict"),
+    [
+        (0.01, 0.04, "supported"),
+        (0.06, 0.08, "contradicted"),
+        (0.04, 0.06, "inconclusive"),
+        (np.nan, np.nan, "inconclusive"),
+    ],
+)
+def test_a_verdict_follows_the_interval(low, high, verdict):
+    assert judge({"claim": "", "meaning": "", "below": 0.05}, (0.0, low, high))["verdict"] == verdict
