@@ -7,4 +7,3 @@ dataset:
   _target_: distill.data.image_sets.cifar10
   augment: true  # random shifts and flips
 trainer: {batch_size: 64, epochs: 100, patience: 10}
-optimizer: {lr: 0.001}

@@ -10,4 +10,3 @@ dataset:
   size: null  # pixels a side; by default the images' own, up to 64
   augment: false  # random shifts and flips
 trainer: {batch_size: 32, epochs: 100, patience: 10}
-optimizer: {lr: 0.001}

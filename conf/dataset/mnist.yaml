@@ -7,4 +7,3 @@ dataset:
   _target_: distill.data.image_sets.mnist
   augment: false  # random shifts
 trainer: {batch_size: 128, epochs: 30, patience: 5}
-optimizer: {lr: 0.001}

@@ -7,5 +7,3 @@ dataset:
   name: yelp
   vocabulary: 30000  # the commonest training words, padding and the unknown word included
   max_length: 400  # tokens; the rest of a text is cut
-trainer: {batch_size: 64, epochs: 100, patience: 5}
-optimizer: {lr: 0.001}

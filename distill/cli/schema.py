@@ -34,24 +34,20 @@ class LaunchConfig:
     swept: list[str] = field(default_factory=list)
 
 
-def _section() -> Any:
-    return field(default_factory=dict)
-
-
 @dataclass
 class Config:
-    dataset: dict[str, Any] = _section()
-    student: dict[str, Any] = _section()
-    teacher: dict[str, Any] = _section()
-    assistant: dict[str, Any] = _section()
+    dataset: dict[str, Any] = field(default_factory=dict)
+    student: dict[str, Any] = field(default_factory=dict)
+    teacher: dict[str, Any] = field(default_factory=dict)
+    assistant: dict[str, Any] = field(default_factory=dict)
     strategy: StrategyConfig = field(default_factory=StrategyConfig)
-    loss: dict[str, Any] = _section()
-    also: dict[str, Any] = _section()  # more losses: +loss@also.NAME=NAME
-    label_loss: dict[str, Any] = _section()
-    optimizer: dict[str, Any] = _section()
+    loss: dict[str, Any] = field(default_factory=dict)
+    also: dict[str, Any] = field(default_factory=dict)  # more losses: +loss@also.NAME=NAME
+    label_loss: dict[str, Any] = field(default_factory=dict)
+    optimizer: dict[str, Any] = field(default_factory=dict)
     trainer: Trainer = field(default_factory=Trainer)
-    teacher_optimizer: dict[str, Any] = _section()  # where the teacher's differs
-    teacher_trainer: dict[str, Any] = _section()
+    teacher_optimizer: dict[str, Any] = field(default_factory=dict)  # where the teacher's differs
+    teacher_trainer: dict[str, Any] = field(default_factory=dict)
     student_examples: ExamplesConfig = field(default_factory=ExamplesConfig)
     teacher_examples: ExamplesConfig = field(default_factory=ExamplesConfig)
     judge_l2: float = 5.0  # of the network that ranks hard and easy examples

@@ -66,8 +66,7 @@ def run_condition(
         if finished < len(seeds) and lab.world.leads:  # a long job shows each seed as it ends
             from distill.results.events import write_events
 
-            with study.lock():
-                write_events(study, condition)
+            write_events(study, condition)
     return results
 
 

@@ -1,0 +1,6 @@
+_target_: distill.models.lstm.TextLSTM
+width: 300  # of a word vector
+hidden: 150  # in each direction
+bidirectional: true
+dropout: 0.0
+vectors: null  # a GloVe or word2vec text file to start from

@@ -1,0 +1,8 @@
+_target_: distill.models.textcnn.TextCNN
+width: 300  # of a word vector
+kernels: [2, 3, 4]
+channels: 32
+second_channels: null  # of a second convolution, across the pooled vectors
+second_kernel: 2
+dropout: 0.0
+vectors: null  # a GloVe or word2vec text file to start from
