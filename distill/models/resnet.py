@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from distill.errors import UserError
@@ -58,7 +59,19 @@ class Block(nn.Module):
         return self.relu(self.residual(maps) + self.shortcut(maps))
 
 
+class Pointwise(nn.Conv2d):
+    """A 1×1 convolution that takes its stride by slicing.
+
+    Given the stride, channels last and few channels, oneDNN writes outside its buffer when it computes the weights'
+    gradient (github.com/uxlfoundation/oneDNN/issues/6035).
+    """
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return F.conv2d(maps[:, :, :: self.stride[0], :: self.stride[1]], self.weight, self.bias)
+
+
 def convolution(before: int, width: int, kernel: int, stride: int = 1) -> nn.Module:
-    layer = nn.Conv2d(before, width, kernel, stride, padding=kernel // 2, bias=False)
+    kind = Pointwise if kernel == 1 else nn.Conv2d
+    layer = kind(before, width, kernel, stride, padding=kernel // 2, bias=False)
     nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")
     return nn.Sequential(layer, nn.BatchNorm2d(width))

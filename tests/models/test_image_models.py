@@ -32,6 +32,17 @@ def test_a_resnets_layers_are_its_stages_before_and_after_relu():
     assert all(raw.min() < 0 and torch.equal(raw.relu(), stage) for raw, stage in zip(before[:3], after, strict=True))
 
 
+@pytest.mark.parametrize("channels", [1, 2, 4, 7, 8, 15])
+def test_a_narrow_shortcut_has_the_gradients_of_a_strided_convolution(channels):
+    """With torch's own layer this corrupts the heap below 8 channels (AVX2) or 16 (AVX-512)."""
+    torch.manual_seed(0)
+    layer = ResNet((3, 32, 32), 2, widths=(4, channels, 8, 8)).stages[1][0].shortcut[0]
+    maps = torch.randn(4, channels, 31, 32).to(memory_format=torch.channels_last).requires_grad_()
+    exact = torch.conv2d(maps.double(), layer.weight.double(), stride=2)
+    found, wanted = (torch.autograd.grad(out.square().sum(), (maps, layer.weight)) for out in (layer(maps), exact))
+    torch.testing.assert_close(found, wanted, rtol=1e-3, atol=1e-3)
+
+
 @pytest.mark.parametrize("name", ["resnet18", "mobilenet_v3_small", "squeezenet1_1"])
 def test_a_torchvision_model_trains_on_one_small_grey_image(name):
     model, image = Torchvision((1, 28, 28), 3, name), torch.randn(1, 1, 28, 28)
