@@ -16,7 +16,7 @@ from distill.models.class_order import teacher_columns
 from distill.models.subwords import Subwords
 
 EXTRAS = "huggingface"
-NO_REMOTE_CODE = {"trust_remote_code": False}
+NO_REMOTE_CODE: dict[str, Any] = {"trust_remote_code": False}
 
 # Every seed builds the model anew, but need not tokenize anew.
 _encoded: WeakKeyDictionary[Dataset, dict[str, Inputs]] = WeakKeyDictionary()
@@ -100,7 +100,8 @@ class HuggingFace(nn.Module):
     def from_saved(cls, folder: Path, **arguments: Any) -> Self:
         if not (folder / EXTRAS / "config.json").is_file():
             raise UserError(f"{folder} is incomplete: it has no {EXTRAS}/config.json.")
-        return cls(**arguments | {"name": str(folder / EXTRAS), "skeleton": True})
+        arguments.update(name=str(folder / EXTRAS), skeleton=True)
+        return cls(**arguments)
 
 
 def fetch(name: str, classes: int | None, skeleton: bool) -> tuple[Any, Any, set[str]]:

@@ -83,7 +83,7 @@ class Torchvision(nn.Module):
     @torch.no_grad()
     def find_stages(self, shape: Sequence[int]) -> list[str]:
         """The last block at each resolution above one pixel, found by passing an image through."""
-        blocks = {}
+        blocks: dict[nn.Module, str] = {}
         for name, child in self.network.named_children():
             if name in ("features", "trunk_output", "layers"):
                 blocks |= {block: f"network.{name}.{inner}" for inner, block in child.named_children()}
