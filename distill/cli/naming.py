@@ -45,7 +45,7 @@ def label(config: Mapping[str, Any], hydra: DictConfig, strategy: Strategy, setu
     )
 
 
-def deselected(hydra: DictConfig) -> bool:
+def deselected(hydra: Any) -> bool:
     """Whether the user chose another strategy or loss than this preset condition's, which selects among them."""
     choices = hydra.runtime.choices
     defaults = _preset(choices.get("condition")).get("defaults", [])
@@ -54,7 +54,7 @@ def deselected(hydra: DictConfig) -> bool:
 
 def _preset(condition: str | None) -> dict[Any, Any]:
     path = files("distill.conf") / "condition" / f"{condition}.yaml"
-    content = OmegaConf.to_container(OmegaConf.create(path.read_text() if path.is_file() else {}))
+    content = OmegaConf.to_container(OmegaConf.create(path.read_text() if path.is_file() else "{}"))
     return content if isinstance(content, dict) else {}
 
 
@@ -93,7 +93,7 @@ def _within(key: str, sections: Sequence[str]) -> bool:
 
 
 def _flatten(section: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in section.items():
         flat |= _flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
     return flat

@@ -54,8 +54,8 @@ class Loop:
                 if due:
                     self.evaluate()
                     room.set_modes()
-                checkpoints.save_if_due(self.state_dict)
                 progress(self.step / steps)
+                checkpoints.save_if_due(self.state_dict)
         for keeper in self.keepers:
             keeper.restore_best()
 

@@ -83,7 +83,7 @@ def after_lesson(store: Store, key: str, lesson: Lesson, before: dict[Learner, S
         last = curve[-1] if curve else {"step": 0, "examples": 0}
         predicted = record.pop("predicted", [])
         seconds, labels = earlier.train_seconds + content["seconds"], max(earlier.labels, content["labels"])
-        result = replace(earlier, curve=curve, steps=last["step"], train_seconds=seconds, labels=labels, **record)
+        result = replace(earlier, curve=curve, steps=int(last["step"]), train_seconds=seconds, labels=labels, **record)
         model = store.path(key) / str(number)
         standing = Standing(f"{key}/{number}", model, standing.lessons + 1, int(last["examples"]), predicted, result)
         after[learner] = standing.failed(content["error"]) if content["error"] else standing

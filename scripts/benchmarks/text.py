@@ -1,5 +1,6 @@
 """A training step of the text models against the stock loops."""
 
+from distill.models.fast import adam, pooling, recurrence  # noqa: F401  (compiled once, before anything is measured)
 from scripts.benchmarks import stock_text
 from scripts.benchmarks.bench import Bench, Run, row
 
@@ -16,6 +17,7 @@ STOCK_STEPS = 10
 
 def train(bench: Bench, family: str, dataset: str, *overrides: str, device: str = "cpu") -> Run:
     """One seed, directly on labels unless the overrides name a strategy."""
+    stock_text.load(dataset, bench.data())  # tokenised beforehand, as for the stock loops
     steps = TARGETS[family, dataset in LONG_TEXTS][0] // (3 if "strategy=teacher_only" in overrides else 1)
     models = f"dataset={dataset}", f"student={family}", f"teacher={family}"
     return bench.train(*models, "seeds=1", f"trainer.max_steps={bench.steps(steps)}", *overrides, device=device)

@@ -1,5 +1,6 @@
 import contextlib
 import copy
+import socket
 from types import SimpleNamespace
 
 import pytest
@@ -223,3 +224,19 @@ def test_word_vectors_start_small_or_from_a_file(tmp_path):
     assert_close(model.embedding.weight, expected)
     with pytest.raises(UserError, match="width=3"):
         TextCNN(4, 2, vectors=str(file)).prepare(data)
+
+
+@each_model
+def test_distributed_data_parallel_gets_every_gradient(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))  # loopback
+    model, tokens = build(name), random_batch(6, 9)
+    expected = logits_and_gradients(model, tokens)[1]
+    torch.distributed.init_process_group("gloo", f"file://{tmp_path / 'group'}", world_size=1, rank=0)
+    try:
+        wrapped = nn.parallel.DistributedDataParallel(model)
+        for _ in range(2):  # it notices a parameter without a gradient in the step after
+            model.zero_grad()
+            F.cross_entropy(wrapped(tokens), torch.arange(6) % 3).backward()
+    finally:
+        torch.distributed.destroy_process_group()
+    assert_close([parameter.grad for parameter in model.parameters()], expected)

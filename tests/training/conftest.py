@@ -1,0 +1,73 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from distill import losses
+from distill.data.arrays import from_tensors
+from distill.data.splits import Splitting
+from distill.models.mlp import MLP
+from distill.models.saved import read_weights
+from distill.recipe import Recipe
+from distill.training.course import Course
+from distill.training.lab import Lab
+from distill.training.lessons import Learner, Loss
+from distill.training.optimizers import Optimizer
+from distill.training.settings import Runtime, StrategyOptions, Trainer
+from distill.training.store import Store
+from distill.training.strategies import Setup
+
+
+def blobs(seed=0, count=200):
+    generator = torch.Generator().manual_seed(seed)
+    labels = torch.arange(count) % 3
+    centres = torch.randn(3, 8, generator=generator)
+    return centres[labels] + torch.randn(count, 8, generator=generator), labels
+
+
+class Bench:
+    """Small courses on three blobs, each with a store of its own unless told otherwise."""
+
+    blobs = staticmethod(blobs)
+
+    def __init__(self, folder):
+        self.folder, self.count = folder, 0
+        self.data = from_tensors(*blobs())
+
+    def setup(self, student=None, teacher=None, optimizer=None, loss=None, options=None, **trainer):
+        optimizer = optimizer or Optimizer(Recipe(torch.optim.Adam, {"lr": 0.01}))
+        trainer = Trainer(**{"epochs": 3, "batch_size": 16, **trainer})
+        pupil = Learner("student", "student", student or Recipe(MLP, {"hidden": 6}), optimizer, trainer)
+        tutor = replace(pupil, name="teacher", role="teacher", model=teacher or Recipe(MLP, {"hidden": 12}))
+        labels, transfer = Loss(Recipe(losses.cross_entropy)), loss or Loss(Recipe(losses.mse_logits))
+        return Setup(pupil, tutor, labels, [transfer], options or StrategyOptions())
+
+    def course(self, data=None, splitting=None, store=None, device="cpu", **runtime):
+        self.count += 1
+        cost = Recipe(losses.cross_entropy)
+        lab = Lab(data or self.data, splitting or Splitting(), cost, torch.device(device), Runtime(**runtime))
+        return Course(lab, Store(self.folder / (store or str(self.count))))
+
+    @staticmethod
+    def weights(standing):
+        return torch.cat([value.flatten().float() for _, value in sorted(read_weights(standing.model).items())])
+
+
+@pytest.fixture
+def bench(tmp_path):
+    return Bench(tmp_path)
+
+
+@pytest.fixture
+def trained_lessons(monkeypatch):
+    """The learners' names of each lesson that is really trained, rather than found in the store."""
+    from distill.training.loop import Loop
+
+    names, run = [], Loop.run
+
+    def counted(loop, *arguments):
+        names.append([learner.name for learner in loop.room.lesson.terms])
+        run(loop, *arguments)
+
+    monkeypatch.setattr(Loop, "run", counted)
+    return names
