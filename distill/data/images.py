@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader
 
+from distill.data.array_files import finite_pieces, read_array, slices
 from distill.data.dataset import Inputs, Tensors, tensor_digest
 from distill.data.image_files import is_image, read_image, read_images, visible_files
 from distill.errors import UserError
@@ -113,48 +114,34 @@ def fits_in_memory(count: int, shape: Sequence[int]) -> bool:
     return count * math.prod(shape) <= MOST_RESIDENT_BYTES
 
 
-def image_inputs(path: Path, form: dict[str, Any]) -> tuple[Inputs, list[str]]:
-    """New images in a model's form, and a name for each. `path` is a folder, one image or a .npy array."""
-    if not path.exists():
-        raise UserError(f"{path} does not exist.")
+def image_pieces(path: Path, form: dict[str, Any]) -> Iterator[tuple[Inputs, list[str]]]:
+    """New images in a model's form, with their files' names. `path` is a folder, one image or a .npy array."""
     if path.suffix.lower() == ".npy":
-        inputs = array_inputs(path, form)
-        return inputs, [str(row) for row in range(len(inputs))]
+        yield from ((inputs, []) for inputs in array_images(path, form))
+        return
     if "mean" not in form:
         raise UserError("This model learned from arrays, not image files. Give it a .npy file of the same scale.")
     folder = path if path.is_dir() else path.parent
     paths = list(filter(is_image, visible_files(path))) if path.is_dir() else [path]
     if not paths:
         raise UserError(f"{path} holds no images.")
-    names = [each.relative_to(folder).as_posix() for each in paths]
-    if fits_in_memory(len(paths), form["shape"]):
-        return Images(torch.stack(list(read_images(paths, form["shape"]))), form), names
-    for _ in read_images(paths, form["shape"]):  # names a broken image here; a worker would add its traceback
-        pass
-    return StreamedImages(paths, form), names
+    for rows in slices(len(paths), form["shape"]):
+        pixels = torch.stack(list(read_images(paths[rows], form["shape"])))
+        yield Images(pixels, form), [each.relative_to(folder).as_posix() for each in paths[rows]]
 
 
-def read_array(path: Path) -> np.ndarray:
-    try:
-        array = np.load(path, allow_pickle=False)
-    except (ValueError, EOFError) as error:
-        raise UserError(f"{path} is not a .npy array of numbers.") from error
-    if not isinstance(array, np.ndarray) or array.dtype.kind not in "buif" or not array.size:
-        raise UserError(f"{path} is not a .npy array of numbers.")
-    return array
-
-
-def array_inputs(path: Path, form: dict[str, Any]) -> Inputs:
+def array_images(path: Path, form: dict[str, Any]) -> Iterator[Inputs]:
     array = channels_first(read_array(path), form["shape"], path)
-    if not np.isfinite(array).all():
-        raise UserError(f"{path} has missing or infinite values.")
-    if "mean" not in form:
-        return Tensors(torch.from_numpy(array.astype(np.float32)), form)
-    if array.dtype.kind in "bf" and array.max() <= 1:
-        array = (array.astype(np.float32) * 255).round()
-    if array.min() < 0 or array.max() > 255 or (array % 1).any():
-        raise UserError(f"{path} must hold raw pixels: whole numbers from 0 to 255, or floats from 0 to 1.")
-    return Images(torch.from_numpy(array.astype(np.uint8)), form)
+    fractions = array.dtype.kind in "bf" and array.max() <= 1
+    for values in finite_pieces(array, path):
+        if "mean" not in form:
+            yield Tensors(torch.from_numpy(values), form)
+            continue
+        if fractions:
+            values = (values * 255).round()
+        if values.min() < 0 or values.max() > 255 or (values % 1).any():
+            raise UserError(f"{path} must hold raw pixels: whole numbers from 0 to 255, or floats from 0 to 1.")
+        yield Images(torch.from_numpy(values.astype(np.uint8)), form)
 
 
 def channels_first(array: np.ndarray, shape: Sequence[int], path: Path) -> np.ndarray:

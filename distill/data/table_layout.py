@@ -86,9 +86,12 @@ def below_titles(rows: Sequence[Row]) -> int:
 
 def looks_like_header(top: Row, body: Sequence[Row]) -> bool:
     names = [cell for cell in top if cell]
-    if len(names) > 3 and names in ([str(start + n) for n in range(len(names))] for start in (0, 1)):
-        return True  # numbered columns, as pandas writes them
     columns = list(zip_longest(*(row for row in body if filled(row)), fillvalue=""))
+    if names in ([str(start + n) for n in range(len(names))] for start in (0, 1)):
+        # Numbered columns, as pandas writes them. A short run of numbers could be data, but not among decimals.
+        below = [cell for name, cells in zip(top, columns, strict=False) if name for cell in cells if cell]
+        if len(names) > 3 or (below and all(is_value(cell) and re.search("[.,]", cell) for cell in below)):
+            return True
     over_values = [name for name, cells in zip(top, columns, strict=False) if holds_values(name, cells)]
     if over_values:
         return not all(map(is_value, over_values))

@@ -63,7 +63,7 @@ def prepared(text: str) -> bytes:
 
 def split_words(texts: Sequence[str], max_length: int) -> Words:
     pieces = list(map(prepared, texts))
-    joined = LINE_BREAK.sub(lambda tag: b" " * len(tag[0]), b" ".join([b"", *pieces, b""]))
+    joined = LINE_BREAK.sub(lambda tag: b" " * len(tag[0]), b"\n".join([b"", *pieces, b""]))
     kinds = np.frombuffer(joined.translate(BYTE_KINDS), np.uint8)
     edges = (kinds[1:] != kinds[:-1]) | (kinds[1:] == SIGN)
     starts = np.flatnonzero(edges & (kinds[1:] != SPACE))

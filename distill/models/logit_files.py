@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from distill.data.array_files import read_array
 from distill.data.dataset import Dataset
-from distill.data.images import read_array
 from distill.data.tables import read_table
 from distill.errors import UserError
 from distill.models.class_order import plain, teacher_columns

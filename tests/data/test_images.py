@@ -115,21 +115,20 @@ def test_a_streamed_folder_gives_the_same_batches_and_leaves_the_random_state(tm
     for batch, rows in zip(streamed.inputs.to(torch.device("cpu")).batches(iter(plan)), plan, strict=True):
         assert torch.equal(batch, resident.inputs.take(rows))
     assert torch.equal(torch.get_rng_state(), state)
-    assert images.image_inputs(tmp_path, streamed.inputs.form)[0].digest == streamed.inputs.digest
 
 
 def test_new_images_take_the_form_of_the_training_images(tmp_path):
     data = image_folder.load(fill(tmp_path), size=6)
-    inputs, names = images.image_inputs(tmp_path, data.inputs.form)
+    [(inputs, names)] = images.image_pieces(tmp_path, data.inputs.form)
     assert torch.equal(everything(inputs), everything(data.inputs)) and names[5] == "dog/0.png"
-    inputs, names = images.image_inputs(tmp_path / "dog/0.png", GREY)
+    [(inputs, names)] = images.image_pieces(tmp_path / "dog/0.png", GREY)
     assert everything(inputs).shape == (1, 1, 4, 4) and names == ["0.png"]
 
 
 def test_arrays_in_every_usual_layout_and_scale_agree(tmp_path):
     def read(array, form):
         np.save(tmp_path / "x.npy", array)
-        return everything(images.image_inputs(tmp_path / "x.npy", form)[0])
+        return everything(next(images.image_pieces(tmp_path / "x.npy", form))[0])
 
     grey, colour = pixels(2, 1, 4, 4), pixels(2, 3, 4, 4)
     for clean, form, variants in [
