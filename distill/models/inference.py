@@ -24,9 +24,9 @@ def logits(module: nn.Module, inputs: Inputs, rows: Tensor | None = None) -> Ten
         return torch.cat([module(batch) for batch in inputs.batches(rows.split(size))])
 
     lengths, order = lengths[rows].sort(descending=True, stable=True)
-    plan, start = [], 0
+    plan, start, most_tokens = [], 0, getattr(module, "most_tokens", None) or MOST_TOKENS
     while start < len(rows):
-        size = min(MOST_EXAMPLES, max(1, MOST_TOKENS // max(1, int(lengths[start]))))
+        size = min(MOST_EXAMPLES, max(1, most_tokens // max(1, int(lengths[start]))))
         plan.append(rows[order[start : start + size]])
         start += size
     found = torch.cat([module(batch) for batch in inputs.batches(plan)])

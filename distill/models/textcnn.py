@@ -45,6 +45,11 @@ class TextCNN(TextModel):
             features = second_channels * (len(kernels) - second_kernel + 1)
         self.head = nn.Linear(features, classes)
 
+    @property
+    def most_tokens(self) -> int | None:
+        """In a batch for evaluation. The fast path pays for each distinct word, so large batches cost it less."""
+        return 2**18 if fast.applies(self.embedding, *self.convolutions) else None
+
     def forward(self, tokens: Tensor) -> Tensor:
         pooled = max_over_time(tokens, self.embedding, list(self.convolutions))
         return self.head(self.dropout(self.second(pooled.relu().flatten(1))))
