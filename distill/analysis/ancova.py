@@ -128,6 +128,8 @@ class _Model:
             return
         numeric = pd.api.types.is_numeric_dtype(column)
         terms = _finite(column)[:, None] if numeric else _indicators(column, list(column.unique()))[:, 1:]
+        if not numeric and (lone := [repr(value) for value, size in column.value_counts().items() if size == 1]):
+            self.warnings.append(f"One person alone has {', '.join(lone[:5])} as {column.name}. Is it misspelt?")
         self.design = np.hstack([self.design, (terms - terms.mean(axis=0)) / terms.std(axis=0)])
         if np.linalg.matrix_rank(self.design, rtol=1e-9) < self.design.shape[1] < len(column):
             raise UserError(

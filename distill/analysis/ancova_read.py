@@ -1,11 +1,13 @@
 """An experiment's spreadsheet, typed for the analysis of covariance."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from distill.analysis.ancova import Ancova, ancova
+from distill.data.names import label_key
 from distill.data.tables import Table, read_table
 from distill.errors import UserError
 
@@ -30,6 +32,8 @@ def ancova_of_file(
     outcomes, covariates, categorical = spelt(outcomes), spelt(covariates), spelt(categorical)
     (group,), clusters = spelt([group]), spelt([cluster] if cluster else [])
     covariates += [name for name in categorical if name not in covariates]
+    used = table.frame[list(dict.fromkeys([*outcomes, group, *covariates, *clusters]))]
+    table = replace(table, frame=used.apply(lambda column: column.mask(column.str.lower().isin(MISSING), "")))
     words = [group, *clusters, *categorical, *(name for name in covariates if not _holds_numbers(table, name))]
     people = pd.DataFrame({name: table.numbers(name) for name in outcomes})
     for name in [group, *covariates, *clusters]:
@@ -47,7 +51,6 @@ def _holds_numbers(table: Table, name: str) -> bool:
 
 
 def _categories(column: pd.Series) -> pd.Series:
-    """Values that differ only in letter case or spacing are one, under their first spelling."""
-    text = column.str.split().str.join(" ")
-    key = text.str.casefold()
-    return text.groupby(key).transform("first").mask(key.isin(MISSING))
+    """Spellings of one value are one, under the first."""
+    keys = column.map({value: label_key(value) for value in column.unique()})
+    return column.groupby(keys).transform("first").mask(column == "")

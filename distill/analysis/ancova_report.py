@@ -67,7 +67,7 @@ def effect_table(result: Ancova) -> pd.DataFrame:
         "F": tests.F.map("{:.2f}".format),
         "df": [f"{row.df_effect}, {round(row.df_error, 1):.10g}" for row in tests.itertuples()],
         "p": tests.p.map(_p),
-        "Partial η²": tests.partial_eta_squared.map("{:.3f}".format),
+        "Partial η²": tests.partial_eta_squared.map("{:.3f}".format).str.removeprefix("0"),
     }
     return pd.DataFrame(columns | ({"Equal slopes, p": tests.slopes_p.map(_p)} if result.covariates else {}))
 

@@ -68,9 +68,10 @@ def _parser() -> argparse.ArgumentParser:
         columns.add_argument("--correct", metavar="COLUMN", help="in a log: whether the answer was right")
         if command is payoff:
             columns.add_argument("--order", metavar="COLUMN", help="when it was given; by default the file's order")
-        else:
-            help = "in a table: columns that are not exercises"
-            columns.add_argument("--ignore", nargs="+", action="extend", default=[], metavar="COLUMN", help=help)
+        topic = command.add_argument_group("exercises", "By name; * stands for any text, as in '*fraction*'.")
+        several: dict = {"nargs": "+", "action": "extend", "default": [], "metavar": "NAME"}
+        topic.add_argument("--only", help="the exercises that make up the topic (default: all)", **several)
+        topic.add_argument("--ignore", help="exercises to leave out, or columns that are not exercises", **several)
     return parser
 
 
@@ -95,7 +96,7 @@ def _pair(text: str) -> list[float]:
 def _columns(options: argparse.Namespace) -> "Columns":
     from distill.mastery.columns import Columns
 
-    return Columns(options.learner, options.exercise, options.correct, getattr(options, "ignore", ()))
+    return Columns(options.learner, options.exercise, options.correct, options.ignore, options.only)
 
 
 def _fit(options: argparse.Namespace) -> None:
@@ -117,6 +118,8 @@ def _fit_study(options: argparse.Namespace, out: Path) -> None:
     from distill.mastery.students import study_outcomes
     from distill.results.study import Study
 
+    if options.only or options.ignore or options.learner or options.exercise or options.correct:
+        raise UserError("A study is fitted whole: the options for columns and exercises are for files.")
     tables = study_outcomes(Study(options.file), options.threshold)
     if len(tables) == 1:
         return _fit_table(tables[0], options, out, tables[0].learners.dataset[0])
@@ -137,14 +140,15 @@ def _fit_table(outcomes: "Outcomes", options: argparse.Namespace, out: Path, nam
     from distill.cli.console import print_table
     from distill.cli.outputs import say
     from distill.mastery.fit import fit
-    from distill.mastery.report import bic_table, summary, write_fit
+    from distill.mastery.report import bic_table, summary, tally, warnings, write_fit
 
     result = fit(outcomes, options.classes, options.restarts, options.seed, options.max_iterations)
-    report = write_fit(result, out, f"Mastery: {name}")
+    learners = write_fit(result, out, f"Mastery: {name}")
     say(*outcomes.notes)
     if len(options.classes) > 1:
         print_table(bic_table(result))
-    say(summary(result), *(f"Warning: {warning}" for warning in result.warnings), f"Report: {report}")
+    say(summary(result), tally(learners), *(f"Warning: {warning}" for warning in warnings(result)))
+    say(f"Each learner: {out / 'learners.csv'}", f"Report: {out / 'report.html'}")
 
 
 def _predict(options: argparse.Namespace) -> None:
@@ -199,5 +203,6 @@ def _payoff(options: argparse.Namespace) -> None:
     say(*log.notes)
     for baseline, rows in table.groupby("baseline", sort=False):
         shown = payoff_table(rows).drop(columns=["Answers", "Log loss with mastery", "AUC with mastery"])
-        print_table(shown.rename(columns={"Earlier problems": "Earlier"}), f"Mastery added to the {baseline}")
+        narrow = {"Earlier problems": "Earlier", "Log loss": "Loss"}  # to fit 80 columns
+        print_table(shown.rename(columns=narrow), f"Mastery added to the {baseline}")
     say(f"Report: {out / 'report.html'}")

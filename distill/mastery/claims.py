@@ -20,8 +20,9 @@ def post_net() -> Net:
     return Net.from_pairs(simulation["prior"], simulation["exercises"])
 
 
-def judge(claim: dict[str, Any], estimate: Estimate | None) -> dict[str, Any]:
-    effect, low, high = estimate or (np.nan, np.nan, np.nan)
+def judge(claim: dict[str, Any], estimate: Estimate | str) -> dict[str, Any]:
+    """`estimate` may be the reason why there is none."""
+    effect, low, high = (np.nan, np.nan, np.nan) if isinstance(estimate, str) else estimate
     side = "above" if "above" in claim else "below"
     sides = {"above": low > claim[side], "below": high < claim[side]}
     verdict = "supported" if sides[side] else "contradicted" if any(sides.values()) else "inconclusive"
@@ -32,5 +33,5 @@ def judge(claim: dict[str, Any], estimate: Estimate | None) -> dict[str, Any]:
         "ci_high": high,
         "expected": f"{side} {claim[side]}",
         "verdict": verdict,
-        "measure": claim["meaning"] if estimate else "not run: its data is not in data_dir",
+        "measure": estimate if isinstance(estimate, str) else claim["meaning"],
     }

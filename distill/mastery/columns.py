@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from distill.data.names import label_key
 from distill.data.tables import Table, read_chunks
 from distill.errors import UserError
 from distill.mastery.net import listed
-from distill.mastery.spellings import OTHER, TWO, ZERO, code, codes
+from distill.mastery.spellings import BLANK, OTHER, TWO, ZERO, code, codes
 
 # Usual names of columns, most telling first, compared without case, spaces or punctuation.
 PEOPLE = ["learner", "student", "user", "pupil", "participant", "person", "respondent", "examinee"]
@@ -20,8 +22,8 @@ TASKS = ["exercise", "skill", "item", "question", "problem"]
 LEARNER = [*(name + end for end in ("", "id", "name", "number") for name in PEOPLE), "id", "name", "email"]
 LEARNER += ["fullname", "lastname", "surname", "firstname"]
 EXERCISE = [name + end for name in TASKS for end in ("", "id", "name")]
-CORRECT = ["correct", "iscorrect", "answeredcorrectly", "outcome"]
-ORDER = ["orderid", "order", "timestamp", "datetime"]
+CORRECT = ["correct", "iscorrect", "answeredcorrectly", "outcome", "result", "score"]
+ORDER = ["orderid", "order", "timestamp", "datetime", "answeredat", "submittedat", "createdat", "starttime", "date"]
 
 LOG_OPTIONS = "--learner, --exercise and --correct (names, or numbers from 1)"
 
@@ -33,7 +35,27 @@ class Columns:
     learner: str | None = None
     exercise: str | None = None
     correct: str | None = None
-    ignore: Sequence[str] = ()
+    ignore: Sequence[str] = ()  # exercises, or a table's other columns; * stands for any text
+    only: Sequence[str] = ()  # the exercises of the topic, likewise
+
+    def choose(self, head: Table, names: list[str], numbered: bool = False) -> list[str]:
+        """The names that `only` and `ignore` keep. If `numbered`, a number may give a column's position."""
+        keys = {name: label_key(name) for name in names}
+
+        def matching(patterns: Sequence[str]) -> set[str]:
+            found: set[str] = set()
+            for pattern in patterns:
+                wanted = re.sub(r"[\[?]", r"[\g<0>]", label_key(pattern))
+                if matches := [name for name in names if fnmatchcase(keys[name], wanted)]:
+                    found.update(matches)
+                elif numbered and pattern.isdecimal():
+                    found.add(str(find_column(head, pattern)))
+                else:
+                    raise UserError(f"{head.path} has no exercise like {pattern!r}. It has: {listed(names, 30)}.")
+            return found
+
+        kept = (matching(self.only) if self.only else set(names)) - matching(self.ignore)
+        return [name for name in names if name in kept]
 
 
 USUAL = Columns()
@@ -83,16 +105,28 @@ def is_log(head: Table, columns: Columns) -> bool:
 
 def table_columns(head: Table, columns: Columns) -> tuple[str | None, list[str], list[str]]:
     """The column that names the learners, any others that describe them, and the exercises."""
-    ignored = {find_column(head, name) for name in columns.ignore}
-    names = [name for name in head.frame.columns if name not in ignored]
+    names = replace(columns, only=()).choose(head, list(head.frame.columns), numbered=True)
     learner = find_column(head, columns.learner, LEARNER)
     if learner is None and names and _holds_ids(head.frame[names[0]]):
         learner = names[0]
-    others = [name for name in names if name != learner and _plain(name) in LEARNER]
-    exercises = [name for name in names if name != learner and name not in others]
-    if not exercises:
+    names = [name for name in names if name != learner]
+    if columns.only:
+        topic = set(replace(columns, ignore=()).choose(head, list(head.frame.columns), numbered=True))
+        names = [name for name in names if name in topic]
+    others = {name for name in names if _plain(name) in LEARNER}
+    remarks = {name for name in names if _holds_remarks(head.frame[name])}
+    if len(set(names) - others - remarks) >= 3:  # else they are more likely outcomes, in words that are unknown here
+        others |= remarks
+    if not (exercises := [name for name in names if name not in others]):
         raise UserError(f"{head.path} has no columns of outcomes.")
-    return learner, others, exercises
+    return learner, [name for name in names if name in others], exercises
+
+
+def _holds_remarks(column: pd.Series) -> bool:
+    """Words, and not one outcome."""
+    kinds = codes(column)
+    words = column[kinds == OTHER]
+    return bool(np.isin(kinds, [BLANK, OTHER]).all() and len(words) and any(map(str.isalpha, "".join(words[:100]))))
 
 
 def _holds_ids(column: pd.Series) -> bool:
@@ -106,8 +140,8 @@ def log_columns(head: Table, columns: Columns) -> list[str]:
     roles = {"learner": LEARNER, "exercise": EXERCISE, "correct": CORRECT}
     chosen = [find_column(head, getattr(columns, role), usual) for role, usual in roles.items()]
     if len({name for name in chosen if name}) < 3:
+        shown = [f"{name} (such as {cell[:30]!r})" for name, cell in head.frame.iloc[0].items()]
         raise UserError(
-            f"A log needs three different columns: give {LOG_OPTIONS}. "
-            f"{head.path} has: {listed(list(head.frame.columns), 12)}."
+            f"A log needs three different columns: give {LOG_OPTIONS}. {head.path} has: {listed(shown, 12)}."
         )
     return list(map(str, chosen))

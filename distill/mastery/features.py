@@ -1,13 +1,10 @@
 """What is known about a learner just before each answer. Every feature uses their earlier answers only."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 from scipy.special import logit, softmax
 
 from distill.mastery.em import log_table
-from distill.mastery.fit import Fit
 from distill.mastery.net import Net
 from distill.mastery.outcomes import Log, did_well
 
@@ -41,12 +38,6 @@ class History:
         """The features, and a copy that fades as the learner's record on this exercise grows."""
         columns = features.reshape(len(self.tried), -1)
         return np.hstack([columns, columns / (1 + self.tried[:, None])])
-
-
-def softened(result: Fit) -> Net:
-    """The net with half an answer added on each side, so that one surprise cannot rule a class out."""
-    answers = np.outer(result.net.shares, result.outcomes.answers(axis=0))
-    return replace(result.net, well=(result.net.well * answers + 0.5) / (answers + 1))
 
 
 def _record(key: np.ndarray, correct: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from distill.errors import UserError
 from distill.mastery import em
+from distill.mastery.intervals import intervals
 from distill.mastery.net import Net, listed
 from distill.mastery.outcomes import Outcomes
 
@@ -33,6 +35,11 @@ class Fit:
     def agreeing(self) -> int:
         """How many restarts reached the best log-likelihood."""
         return sum(run.trace[-1] > self.log_likelihood - SAME_MAXIMUM for run in self.runs)
+
+    @cached_property
+    def limits(self) -> tuple[np.ndarray, np.ndarray]:
+        """The 95 % limits, low and high, of `net.parameters`."""
+        return intervals(self.net, self.outcomes)
 
 
 def fit(
@@ -70,8 +77,9 @@ def fit(
 
 def to_net(parameters: np.ndarray, outcomes: Outcomes) -> Net:
     """Name the classes: the likelier one is to do well on the exercises answered, the later it comes."""
-    ordered = parameters[np.argsort(parameters[:, 1:] @ outcomes.answers(axis=0), kind="stable")]
-    return Net(outcomes.exercises, ordered[:, 0], ordered[:, 1:], outcomes.threshold, outcomes.one_is_well)
+    tried = outcomes.answers(axis=0)
+    ordered = parameters[np.argsort(parameters[:, 1:] @ tried, kind="stable")]
+    return Net(outcomes.exercises, ordered[:, 0], ordered[:, 1:], outcomes.threshold, outcomes.one_is_well, tried)
 
 
 def _determined(wanted: Sequence[int], exercises: int, empty: list[str]) -> list[int]:

@@ -1,15 +1,16 @@
 """The net's parameters: prediction, simulation and model.json."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from distill.data.names import label_key
 from distill.errors import UserError
-from distill.files import read_versioned, write_json
+from distill.files import read_json, read_versioned, write_json
 from distill.mastery import em
 from distill.mastery.outcomes import MISSING, POOR, THRESHOLD, WELL, Indicators, Outcomes, row_slices
 
@@ -24,6 +25,7 @@ class Net:
     well: np.ndarray  # P(well | class), classes × exercises
     threshold: float = THRESHOLD  # how its data was read, so that new learners are read the same way
     one_is_well: bool = True
+    tried: np.ndarray | None = None  # how many learners each exercise was fitted on
 
     def __post_init__(self) -> None:
         self.shares, self.well = np.asarray(self.shares, float), np.asarray(self.well, float)
@@ -31,6 +33,8 @@ class Net:
             raise UserError("A net needs one probability for each class and exercise.")
         for value in self.parameters[~((self.parameters >= 0) & (self.parameters <= 1))][-1:]:
             raise UserError(f"A probability lies between 0 and 1; got {value:g}.")
+        if self.tried is not None and (self.tried.shape != (len(self.exercises),) or not (self.tried >= 0).all()):
+            raise UserError("Its `tried` needs a count for each exercise.")
         if abs(self.shares.sum() - 1) > 1e-6:
             raise UserError(f"The classes' shares add up to {self.shares.sum():g}, not 1.")
 
@@ -48,38 +52,57 @@ class Net:
     def parameters(self) -> np.ndarray:
         return np.column_stack([self.shares, self.well])
 
+    def cautious(self) -> "Net":
+        """The net for new learners: no probability is within half a learner of 0 or 1.
+
+        Where all five masters in the fit did well, the estimate is 1, and one slip would rule mastery out.
+        """
+        if self.tried is None:
+            return self
+        margin = 0.5 / (np.outer(self.shares, self.tried) + 1)
+        return replace(self, well=np.clip(self.well, margin, 1 - margin))
+
+    def _places(self, outcomes: Outcomes) -> dict[str, int]:
+        """The position in this net of each exercise that it has, however `outcomes` spells it."""
+        exact = {name: at for at, name in enumerate(self.exercises)}
+        taken = set(outcomes.exercises)
+        loose = {label_key(name): at for name, at in exact.items() if name not in taken}
+        found = {name: exact[name] if name in exact else loose.pop(label_key(name), -1) for name in outcomes.exercises}
+        return {name: at for name, at in found.items() if at >= 0}
+
     def unknown(self, outcomes: Outcomes) -> list[str]:
         """The exercises that have answers in `outcomes` and no place in this net."""
-        known = set(self.exercises)
+        known = self._places(outcomes)
         answers = zip(outcomes.exercises, outcomes.answers(axis=0), strict=True)
         return [name for name, count in answers if count and name not in known]
 
     def posterior(self, outcomes: Outcomes) -> np.ndarray:
         """P(class | a learner's outcomes), learners × classes. Exercises are matched by name."""
-        position = {name: column for column, name in enumerate(self.exercises, 1)}
-        known = [name for name in outcomes.exercises if name in position]
+        known = self._places(outcomes)
         if not known:
             raise UserError(
                 f"None of these exercises ({listed(outcomes.exercises)}) is in the model ({listed(self.exercises)})."
             )
-        parameters = self.parameters[:, [0, *(position[name] for name in known)]]
-        return em.posterior(parameters, Indicators(outcomes.select(known).cells))
+        parameters = self.parameters[:, [0, *(1 + at for at in known.values())]]
+        return em.posterior(parameters, Indicators(outcomes.select(list(known)).cells))
 
     def mastery(self, outcomes: Outcomes) -> pd.DataFrame:
-        """A row per learner: who it is, `answers`, `p_mastered` and, past two classes, each class's probability."""
+        """A row per learner: who it is, `tried`, `did_well`, `p_mastered` and, past two classes, each class's."""
         posterior = self.posterior(outcomes)
-        table = outcomes.learners.assign(answers=outcomes.answers(axis=1), p_mastered=posterior[:, -1])
+        used = outcomes.select(list(self._places(outcomes)))
+        table = used.learners.assign(tried=used.answers(axis=1), did_well=used.done_well(), p_mastered=posterior[:, -1])
         if len(self.shares) > 2:
             table = table.assign(**{f"p_class_{k}": column for k, column in enumerate(posterior.T, 1)})
         return table
 
     def predict_chunks(self, outcomes: Outcomes) -> Iterator[pd.DataFrame]:
         """`predict`, some learners at a time: learners × exercises may not fit in memory."""
-        mastery, posterior = self.mastery(outcomes), self.posterior(outcomes)
+        net = self.cautious()
+        mastery, posterior = net.mastery(outcomes), net.posterior(outcomes)
         columns = [f"p_well_{name}" for name in self.exercises]
         for rows in row_slices(len(mastery), len(columns)):
             who = mastery.iloc[rows]
-            yield pd.concat([who, pd.DataFrame(posterior[rows] @ self.well, who.index, columns)], axis=1)
+            yield pd.concat([who, pd.DataFrame(posterior[rows] @ net.well, who.index, columns)], axis=1)
 
     def predict(self, outcomes: Outcomes) -> pd.DataFrame:
         """`mastery`, and as `p_well_<exercise>` the chance of doing well on a fresh attempt at each exercise."""
@@ -111,17 +134,21 @@ class Net:
             "shares": self.shares.tolist(),
             "items": dict(zip(self.exercises, self.well.T.tolist(), strict=True)),
         }
-        write_json(path, content)
+        write_json(path, content if self.tried is None else content | {"tried": self.tried.tolist()})
 
     @classmethod
     def load(cls, path: Path | str) -> "Net":
-        """From a model.json, or the folder that holds one."""
+        """From a model.json, or the folder that holds one. One written by hand needs only `prior` and `items`."""
         path = model_file(Path(path))
-        content = read_versioned(path, FORMAT_VERSION)
+        content = read_json(path)
+        if not isinstance(content, dict) or "format_version" in content:
+            content = read_versioned(path, FORMAT_VERSION)
         try:
             well = np.array(list(content["items"].values()), float).T
-            reading = float(content["threshold"]), bool(content["one_is_well"])
-            net = cls(list(content["items"]), content["shares"], well, *reading)
+            shares = content.get("shares") or [1 - content["prior"], content["prior"]]
+            reading = float(content.get("threshold", THRESHOLD)), bool(content.get("one_is_well", True))
+            tried = np.array(content["tried"], float) if "tried" in content else None
+            net = cls(list(content["items"]), shares, well, *reading, tried)
             if not abs(net.prior - content["prior"]) < 1e-6:
                 raise UserError("Its prior must equal the last of its shares.")
         except KeyError as error:

@@ -57,6 +57,10 @@ class Outcomes:
         """How many outcomes each exercise (axis 0) or each learner (axis 1) has."""
         return np.asarray((self.cells != MISSING).sum(axis=axis))
 
+    def done_well(self) -> np.ndarray:
+        """On how many exercises each learner did well."""
+        return np.asarray((self.cells == WELL).sum(axis=1))
+
     def select(self, exercises: Sequence[str]) -> "Outcomes":
         if list(exercises) == self.exercises:
             return self
@@ -78,6 +82,11 @@ class Log:
 
     def take(self, rows: np.ndarray) -> "Log":
         return replace(self, learner=self.learner[rows], exercise=self.exercise[rows], correct=self.correct[rows])
+
+    def select(self, exercises: list[str]) -> "Log":
+        """Only the answers to these exercises. Every learner stays."""
+        position = pd.Index(exercises).get_indexer(self.exercises)[self.exercise]
+        return replace(self, exercises=exercises, exercise=position).take(position >= 0)
 
     def outcomes(self, threshold: float = THRESHOLD) -> Outcomes:
         def total(values: np.ndarray) -> sparse.csr_array:  # sums repeats, and keeps a sum of zero

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from distill.errors import UserError
-from distill.mastery.features import History, softened
+from distill.mastery.features import History
 from distill.mastery.fit import fit
 from distill.mastery.logistic import fit_logistic, log_loss
 from distill.mastery.outcomes import THRESHOLD, Log
@@ -16,7 +16,7 @@ FOLDS = 5
 LEAST_LEARNERS = 20  # resampling fewer gives intervals that are too narrow
 RESAMPLES = 2000
 BASELINES = ("exercise record", "overall record")
-EARLIER = {"0": (0, 0), "1": (1, 1), "2": (2, 2), "3 to 4": (3, 4), "5 to 9": (5, 9), "10 or more": (10, np.inf)}
+EARLIER = {"0": (0, 0), "1": (1, 1), "2": (2, 2), "3 to 4": (3, 4), "5 to 9": (5, 9), "10+": (10, np.inf)}
 
 Ratio = tuple[np.ndarray, np.ndarray]  # a mean over answers, as each learner's sum and count
 
@@ -116,7 +116,7 @@ def payoff(log: Log, threshold: float = THRESHOLD, classes: int = 2, seed: int =
     without, with_mastery = ({name: np.empty(len(fold)) for name in BASELINES} for _ in range(2))
     for held_out in (fold == number for number in range(FOLDS)):
         training = log.take(~held_out)
-        mastery = history.fading(history.mastery(softened(fit(training.outcomes(threshold), classes, seed=seed))))
+        mastery = history.fading(history.mastery(fit(training.outcomes(threshold), classes, seed=seed).net.cautious()))
         for name, record in records.items():
             for logits, features in [(without, record), (with_mastery, np.hstack([record, mastery]))]:
                 model = fit_logistic(training.exercise, features[~held_out], training.correct, len(log.exercises))

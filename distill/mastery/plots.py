@@ -35,7 +35,9 @@ def plot_climb(runs: list[Run], path: Path) -> Path:
     return save_figure(figure, path)
 
 
-def plot_exercises(net: Net, low: np.ndarray, high: np.ndarray, shown: np.ndarray, path: Path) -> Path:
+def plot_exercises(
+    net: Net, low: np.ndarray, high: np.ndarray, shown: np.ndarray, path: Path, kind: str = "Exercise"
+) -> Path:
     """`low` and `high` are the limits of `net.well`; `shown` are the exercises' positions, from the top."""
     classes = len(net.shares)
     figure, axes = new_figure(size=(7.5, 1.3 + len(shown) * (0.12 + 0.06 * min(classes, 6))))
@@ -47,7 +49,7 @@ def plot_exercises(net: Net, low: np.ndarray, high: np.ndarray, shown: np.ndarra
         panel.errorbar(well, rows, xerr=bars, fmt=marker, markersize=4, linewidth=1, color=colors[k], label=name)
     names = [net.exercises[at] for at in shown]
     panel.set_yticks(range(len(shown)), [name if len(name) <= 42 else f"{name[:41]}…" for name in names])
-    panel.set(xlabel="Probability of doing well", xlim=(-0.02, 1.02), ylim=(len(shown) - 0.5, -0.5))
+    panel.set(xlabel="Probability of doing well", ylabel=kind, xlim=(-0.02, 1.02), ylim=(len(shown) - 0.5, -0.5))
     panel.grid(axis="y", color="0.92")
     figure.legend(frameon=False, loc="outside upper right", ncols=min(classes, 5))
     return save_figure(figure, path)

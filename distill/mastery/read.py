@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from distill.data.names import label_key, person_keys
 from distill.data.table_cells import open_text
 from distill.data.tables import Table, format_suffix
 from distill.errors import UserError
@@ -24,6 +25,7 @@ from distill.mastery.columns import (
 from distill.mastery.net import listed
 from distill.mastery.outcomes import MISSING, THRESHOLD, WELL, Log, Outcomes
 from distill.mastery.spellings import BLANK, Decoder, meanings
+from distill.mastery.times import in_time
 
 CODED_1_2 = "The outcomes are coded 1/2: 2 is read as right or well, and 1 as wrong or poorly."
 
@@ -44,10 +46,13 @@ def read_outcomes(
     one_is_well = decoder.one_is_well(one_is_well)
     cells = np.concatenate([meanings(one_is_well)[part] for part in parts])
     names, notes = pd.concat(ids, ignore_index=True), [] if one_is_well else [CODED_1_2]
+    if others:
+        notes.append(f"Not read as exercises: {listed(others)}.")
     if learner:
+        somebody = (names != "").to_numpy() | cells.any(axis=1)
+        if not somebody.all():
+            names, cells = names[somebody].reset_index(drop=True), cells[somebody]
         notes.append(f"The column {learner!r} names the learners.")
-        if others:
-            notes.append(f"Not read as exercises: {listed(others)}.")
         if repeats := names.duplicated().sum():
             notes.append(f"Rows that repeat a learner's name ({repeats:,}) count as separate learners.")
     else:
@@ -63,7 +68,10 @@ def read_outcomes(
 def read_log(path: Path | str, columns: Columns = USUAL, order: str | None = None) -> Log:
     """The answers in order of time: by the column `order`, or one with a usual name, or else as in the file."""
     head, frames = open_table(Path(path), columns, order)
-    return _log(head, frames, columns, True, find_column(head, order, ORDER))
+    order = find_column(head, order, ORDER)
+    log = _log(head, frames, columns, True, order)
+    log.notes.append(f"Answers are taken in the order of {repr(order) if order else 'the rows (see --order)'}.")
+    return log
 
 
 def _empty_rows(path: Path, filled: np.ndarray) -> np.ndarray:
@@ -99,12 +107,27 @@ def _log(
     notes += [] if one_is_well else [CODED_1_2]
     if decoder.counts[BLANK]:
         notes.append(f"Rows with no outcome are left out: {decoder.counts[BLANK]:,}.")
-    names = pd.DataFrame({"learner": list(learners.numbers)})
-    log = Log(names, list(exercises.numbers), who, what, meanings(one_is_well)[answers] == WELL, one_is_well, notes)
+    people, tasks = list(learners.numbers), list(exercises.numbers)
+    who, people = _unite(who, people, person_keys(people), notes)
+    what, tasks = _unite(what, tasks, [label_key(name) for name in tasks], notes)
+    right = meanings(one_is_well)[answers] == WELL
+    log = Log(pd.DataFrame({"learner": people}), tasks, who, what, right, one_is_well, notes)
     if order:
-        notes.append(f"Answers are taken in the order of {order!r}.")
-        return log.take(_in_time(replace(head, frame=pd.concat(times).to_frame()), order))
+        log = log.take(in_time(replace(head, frame=pd.concat(times).to_frame()), order))
+    if columns.only or columns.ignore:
+        log = log.select(columns.choose(head, tasks))
+        notes.append(f"Of {len(tasks):,} exercises, {len(log.exercises):,} are used: {listed(log.exercises)}.")
     return log
+
+
+def _unite(numbers: np.ndarray, names: list[str], keys: list[str], notes: list[str]) -> tuple[np.ndarray, list[str]]:
+    """Make one of the names that share a key, under its first spelling."""
+    united = pd.factorize(np.array(keys, object))[0].astype(np.int32)
+    first = np.unique(united, return_index=True)[1]
+    if len(first) < len(names):
+        pairs = [f"{names[at]!r} as {names[first[united[at]]]!r}" for at in np.setdiff1d(range(len(names)), first)]
+        notes.append(f"Other spellings are read as the first: {listed(pairs, 3)}.")
+    return united[numbers], [names[at] for at in first]
 
 
 class _Numbering:
@@ -119,17 +142,8 @@ class _Numbering:
         found = [self.numbers.setdefault(name, len(self.numbers)) if name else -1 for name in names.tolist()]
         numbers = np.array(found, np.int32)[positions]
         for row in column.index[needed & (numbers < 0)][:1]:
-            raise UserError(f"{self.path}, row {row}: it has an answer, but its column {column.name!r} is blank.")
+            raise UserError(
+                f"{self.path}, row {row}: it has an answer, but its column {column.name!r} is blank. "
+                "Fill it in or delete the row."
+            )
         return numbers
-
-
-def _in_time(table: Table, name: str) -> np.ndarray:
-    column = table.column(name)
-    dates = column.str.match(r"\d{4}-\d\d-\d\d|.*[/:]").mean() > 0.5
-    times = pd.to_datetime(column, format="ISO8601", utc=True, errors="coerce") if dates else table.numbers(name)
-    for row, text in column[times.isna()].head(1).items():
-        raise UserError(
-            f"{table.path}, row {row}, column {name!r}: {text!r} gives no order. "
-            "Use numbers, or dates as 2024-03-31 14:05."
-        )
-    return times.argsort(kind="stable").to_numpy()

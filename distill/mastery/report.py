@@ -9,11 +9,12 @@ from distill.analysis.page import Page
 from distill.data.csv_out import write_csv
 from distill.mastery import plots
 from distill.mastery.fit import Fit
-from distill.mastery.intervals import intervals
+from distill.mastery.net import listed
 from distill.mastery.payoff import FOLDS, LEAST_LEARNERS, RESAMPLES, Payoff
 
 FIT_FILES = ["model.json", "learners.csv", "exercises.csv", "report.html"]
 PAYOFF_FILES = ["payoff.csv", "report.html"]
+SURE = 0.9
 PLOTTED, TABULATED = 40, 300  # exercises; exercises.csv has them all
 
 
@@ -27,8 +28,31 @@ def summary(result: Fit) -> str:
     )
 
 
-def write_fit(result: Fit, out: Path | str, title: str = "Mastery") -> Path:
-    """Write the model, the learners' and the exercises' tables and the report, and return the report's path."""
+def warnings(result: Fit) -> list[str]:
+    """The fit's own, and one for exercises that count against mastery."""
+    low, high = result.limits
+    against = [name for name, worse in zip(result.net.exercises, high[-1, 1:] < low[0, 1:], strict=True) if worse]
+    if not against:
+        return result.warnings
+    return [
+        *result.warnings,
+        f"Doing well on {listed(against)} counts against mastery in this fit, which misjudges those who did. Such "
+        "exercises are coded the other way round, repeat one another or are of another topic: see --ignore.",
+    ]
+
+
+def tally(learners: pd.DataFrame) -> str:
+    above, below = (learners.p_mastered > SURE).sum(), (learners.p_mastered < 1 - SURE).sum()
+    text = (
+        f"The probability of mastery is over {SURE} for {above:,} learners, under {1 - SURE:.1f} for {below:,}, "
+        f"and in between for {len(learners) - above - below:,}."
+    )
+    silent = (learners.tried == 0).sum()
+    return text + (f" Learners with no answers ({silent:,}) get the prior." if silent else "")
+
+
+def write_fit(result: Fit, out: Path | str, title: str = "Mastery") -> pd.DataFrame:
+    """Write the model, the learners' and the exercises' tables and the report, and return the learners'."""
     out, net, outcomes = Path(out), result.net, result.outcomes
     learners = net.mastery(outcomes)
     best = result.runs[0]
@@ -36,18 +60,14 @@ def write_fit(result: Fit, out: Path | str, title: str = "Mastery") -> Path:
     write_csv(out / "learners.csv", learners)
     page = Page(title)
     page.paragraph(summary(result))
-    for warning in result.warnings:
+    for warning in warnings(result):
         page.warning(warning)
     for note in outcomes.notes:
         page.paragraph(note)
     _add_parameters(page, result, out)
 
     page.heading("Learners")
-    likely = (learners.p_mastered > 0.9).sum(), (learners.p_mastered < 0.1).sum()
-    caption = f"The probability of mastery is over 0.9 for {likely[0]:,} learners and under 0.1 for {likely[1]:,}."
-    if silent := (learners.answers == 0).sum():
-        caption += f" Learners with no answers ({silent:,}) get the prior."
-    page.figure(plots.plot_mastery(learners.p_mastered, out / "mastery"), caption)
+    page.figure(plots.plot_mastery(learners.p_mastered, out / "mastery"), f"{tally(learners)} learners.csv has each.")
     if "condition" in learners:
         page.table(condition_table(learners))
 
@@ -60,13 +80,13 @@ def write_fit(result: Fit, out: Path | str, title: str = "Mastery") -> Path:
     page.paragraph("A lower BIC is better. One class, in which the exercises are independent, is there to compare.")
     page.table(bic_table(result))
     page.write(out / "report.html")
-    return out / "report.html"
+    return learners
 
 
 def _add_parameters(page: Page, result: Fit, out: Path) -> None:
     net = result.net
     names = plots.class_names(len(net.shares))
-    low, high = intervals(net, result.outcomes)
+    low, high = result.limits
     table = exercise_table(result, low[:, 1:], high[:, 1:])
     write_csv(out / "exercises.csv", table)
     page.heading("Classes")
@@ -74,25 +94,24 @@ def _add_parameters(page: Page, result: Fit, out: Path) -> None:
     page.table(pd.DataFrame({"Class": names, "Share of learners [95 % interval]": list(shares)}))
 
     page.heading("Exercises")
-    order = np.argsort(-table.separation.to_numpy(), kind="stable")
-    caption = (
-        "Each class's probability of doing well, with 95 % intervals. The exercises that separate most come first."
-    )
+    order = np.argsort(high[0, 1:] - low[-1, 1:], kind="stable")  # by the gap, so that a lucky few do not lead
+    kind = "Class of the data" if "condition" in result.outcomes.learners else "Exercise"
+    caption = "The probability of doing well, with 95 % intervals. Those that separate most clearly come first."
     if len(order) > PLOTTED:
         caption += f" These are the first {PLOTTED} of {len(order):,}; exercises.csv has them all."
-    page.figure(plots.plot_exercises(net, low[:, 1:], high[:, 1:], order[:PLOTTED], out / "exercises"), caption)
+    page.figure(plots.plot_exercises(net, low[:, 1:], high[:, 1:], order[:PLOTTED], out / "exercises", kind), caption)
     shown = order[:TABULATED]
-    columns = {"Exercise": table.exercise[shown], "Learners": table.answers[shown].map("{:,}".format)}
+    columns = {kind: table.exercise[shown], "Learners": table.learners[shown].map("{:,}".format)}
     for k, name in enumerate(names):
         limits = (values[k, 1 + shown] for values in (net.parameters, low, high))
         columns[f"P(well | {name})"] = list(map(with_interval, *limits))
-    page.table(pd.DataFrame(columns | {"Separation": table.separation[shown].map("{:+.3f}".format)}))
+    page.table(pd.DataFrame(columns | {"Separation": table.separation[shown].map("{:+z.3f}".format)}))
     page.paragraph("Separation is the mastered class's probability less the weakest class's.")
 
 
 def exercise_table(result: Fit, low: np.ndarray, high: np.ndarray) -> pd.DataFrame:
     net = result.net
-    columns = {"exercise": net.exercises, "answers": result.outcomes.answers(axis=0)}
+    columns = {"exercise": net.exercises, "learners": result.outcomes.answers(axis=0)}
     for k, name in enumerate(plots.class_names(len(net.shares))):
         prefix = f"p_well_{name.replace(' ', '_')}"
         columns |= {prefix: net.well[k], f"{prefix}_low": low[k], f"{prefix}_high": high[k]}
@@ -137,7 +156,7 @@ def payoff_table(rows: pd.DataFrame) -> pd.DataFrame:
         gains = (rows[f"{score}_gain{end}"] for end in ("", "_low", "_high"))
         columns[name] = rows[score].map("{:.4f}".format).replace("nan", "")
         columns[f"{name} with mastery"] = rows[f"{score}_with_mastery"].map("{:.4f}".format).replace("nan", "")
-        columns[f"{name} gain"] = [with_interval(*gain, style="+.4f") for gain in zip(*gains, strict=True)]
+        columns[f"{name} gain"] = [with_interval(*gain, style="+z.4f") for gain in zip(*gains, strict=True)]
     return pd.DataFrame(columns)
 
 

@@ -1,6 +1,7 @@
 """The blog post's checks and its payoff, each judged against the claims in conf/claims/mastery.yaml."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,8 @@ from distill.mastery import plots
 from distill.mastery.claims import Estimate, declared, judge
 from distill.mastery.columns import Columns
 from distill.mastery.fit import fit
-from distill.mastery.intervals import intervals
-from distill.mastery.payoff import BASELINES, Payoff, payoff
+from distill.mastery.outcomes import Log
+from distill.mastery.payoff import BASELINES, LEAST_LEARNERS, Payoff, payoff
 from distill.mastery.read import read_log, read_outcomes
 from distill.mastery.recovery import Simulation
 from distill.mastery.report import add_payoff, summary, with_interval
@@ -21,9 +22,26 @@ from distill.mastery.report import add_payoff, summary, with_interval
 SEEDS = 20
 FIRST_FEW = 3
 POST_DATA = "khan_bnet/bnet.csv"
+ABSENT = "not run: its data is not in data_dir"
+SITTINGS = (
+    "This sample gives one pseudonym to several students, so each unbroken run of a name is taken as a learner. "
+    "Hardly any of them meets an exercise twice."
+)
+
+
+def _khan(path: Path) -> Log:
+    log = read_log(path, Columns("1", "2", "4"))
+    run = np.cumsum(np.diff(log.learner, prepend=-1) != 0) - 1
+    return replace(log, learners=pd.DataFrame({"learner": range(run[-1] + 1)}), learner=run, notes=[SITTINGS])
+
+
+def _assistments(path: Path) -> Log:
+    return replace(read_log(path, Columns("student", "skill", "correct")), notes=[])
+
+
 LOGS = {
-    "khan_responses": ("Khan Academy", "real.responses", Columns("1", "2", "4")),
-    "assistments_2009": ("ASSISTments", "responses.csv", Columns("student", "skill", "correct")),
+    "khan_responses": ("Khan Academy", "real.responses", _khan),
+    "assistments_2009": ("ASSISTments", "responses.csv", _assistments),
 }
 
 
@@ -31,14 +49,15 @@ def reproduce(out: Path, data_dir: Path, seeds: Sequence[int] = range(SEEDS)) ->
     """Write claims.csv and report.html, and return the claims. Real data is used where `data_dir` has it."""
     plan = declared()
     simulation = Simulation(plan["simulation"], seeds)
-    measured, payoffs = simulation.measured(), {}
-    for name, (_, file, columns) in LOGS.items():
+    measured: dict[str, Estimate | str] = {**simulation.measured()}
+    payoffs, notes = {}, {}
+    for name, (_, file, read) in LOGS.items():
         if (data_dir / name / file).is_file():
-            result = payoff(read_log(data_dir / name / file, columns), seed=seeds[0])
-            payoffs[name] = result.table()
+            result = payoff(read(data_dir / name / file), seed=seeds[0])
+            payoffs[name], notes[name] = result.table(), result.log.notes
             write_csv(out / f"{name}.csv", payoffs[name])
             measured |= {f"{name}.{measure}": estimate for measure, estimate in _gains(result).items()}
-    claims = pd.DataFrame([judge(claim, measured.get(claim["measure"])) for claim in plan["claims"]])
+    claims = pd.DataFrame([judge(claim, measured.get(claim["measure"], ABSENT)) for claim in plan["claims"]])
     write_csv(out / "claims.csv", claims)
 
     page = Page("Who has mastered the topic: the post, reproduced")
@@ -48,6 +67,8 @@ def reproduce(out: Path, data_dir: Path, seeds: Sequence[int] = range(SEEDS)) ->
     for name, (title, file, _) in LOGS.items():
         page.heading(f"The payoff: {title}")
         if name in payoffs:
+            for note in notes[name]:
+                page.paragraph(note)
             add_payoff(page, payoffs[name], out / name)
         else:
             page.warning(f"Not run: {name}/{file} is not in data_dir.")
@@ -56,7 +77,9 @@ def reproduce(out: Path, data_dir: Path, seeds: Sequence[int] = range(SEEDS)) ->
 
 
 def claims_table(claims: pd.DataFrame) -> pd.DataFrame:
-    effects = [with_interval(row.effect, row.ci_low, row.ci_high, ".4f") or "not run" for row in claims.itertuples()]
+    effects = [
+        with_interval(row.effect, row.ci_low, row.ci_high, ".4f") or "not measured" for row in claims.itertuples()
+    ]
     columns = {"Effect [95 % interval]": effects, "Expected": claims.expected, "Verdict": claims.verdict}
     return pd.DataFrame({"Claim": claims.claim, **columns})
 
@@ -69,19 +92,22 @@ def _post_data(page: Page, reference: dict[str, float], path: Path, out: Path) -
     result = fit(read_outcomes(path))
     known = f"{reference['log_likelihood']:.2f}, with P(mastered) {reference['prior']:.2f}"
     page.paragraph(f"{summary(result)} The known maximum is {known}.")
-    low, high = intervals(result.net, result.outcomes)
+    low, high = result.limits
     order = np.arange(len(result.net.exercises))
     figure = plots.plot_exercises(result.net, low[:, 1:], high[:, 1:], order, out / "khan_bnet")
     page.figure(figure, "Each class's probability of doing well, with 95 % intervals.")
     result.net.save(out / "model.json", log_likelihood=result.log_likelihood, converged=result.runs[0].converged)
 
 
-def _gains(result: Payoff) -> dict[str, Estimate]:
+def _gains(result: Payoff) -> dict[str, Estimate | str]:
     ranges = [(0, np.inf), (0, FIRST_FEW - 1), (FIRST_FEW, np.inf)]
     gains = [result.log_loss_gain(BASELINES[0], result.between(*limits)) for limits in ranges]
-    means, resampled = np.array([a.sum() / b.sum() for a, b in gains]), result.resample([[gain] for gain in gains])
-    contrasts = {"gain": [1, 0, 0], "early_less_late": [0, 1, -1]}
-    return {
-        measure: (means @ weights, *np.percentile(resampled @ weights, [2.5, 97.5]))
-        for measure, weights in contrasts.items()
-    }
+    means = np.array([total.sum() / max(count.sum(), 1) for total, count in gains])
+    resampled = result.resample([[gain] for gain in gains])
+
+    def contrast(*weights: int) -> Estimate:
+        return means @ weights, *np.percentile(resampled @ weights, [2.5, 97.5])
+
+    enough = np.count_nonzero(gains[-1][1]) >= LEAST_LEARNERS
+    too_few = f"not measurable: under {LEAST_LEARNERS} learners did more than {FIRST_FEW} problems of an exercise"
+    return {"gain": contrast(1, 0, 0), "early_less_late": contrast(0, 1, -1) if enough else too_few}

@@ -69,7 +69,7 @@ def measure(name: str, bench: Bench) -> list[dict]:
     module, function = BENCHMARKS[name].split(".")
     run = getattr(import_module(f"scripts.benchmarks.{module}"), function)
     try:
-        return run(bench.quick) if name == "mastery" else run(bench)
+        return run(bench)
     except ModuleNotFoundError as error:
         if error.name not in ("stepmix", "torchdistill"):
             raise

@@ -1,12 +1,6 @@
 """The mastery net against StepMix from the same starts, and the command's memory on a million learners."""
 
-import argparse
-import json
-import subprocess
-import sys
-import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
 
@@ -14,15 +8,10 @@ from distill.mastery import em
 from distill.mastery.fit import RESTARTS, fit
 from distill.mastery.net import Net
 from distill.mastery.outcomes import MISSING, WELL
+from scripts.benchmarks.bench import DISTILL, Bench, row, watch
 
 EXERCISES = 30
 MEMORY_LIMIT_MB = 1024
-# A child's peak memory starts from its parent's size, so a small process stands in between.
-MEASURE = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
-"""
 
 
 def true_net() -> Net:
@@ -59,39 +48,19 @@ def speed(learners: int) -> dict:
     ended = time.perf_counter()
     if abs(ours - theirs) > 0.01:
         raise RuntimeError(f"The log-likelihoods differ: {ours} here, {theirs} from StepMix.")
-    return {
-        "work": f"mastery fit, {learners:,} × {EXERCISES}, half missing, {RESTARTS} starts to convergence",
-        "ours": between - began,
-        "baseline": ended - between,
-        "baseline_name": "StepMix",
-        "unit": "s",
-        "goal": 20,
-    }
+    work = f"mastery fit, {learners:,} × {EXERCISES}, half missing, {RESTARTS} starts to convergence"
+    return row(work, between - began, "StepMix", ended - between, "s", 20)
 
 
-def memory(learners: int) -> dict:
-    command = [sys.executable, "-m", "distill", "mastery"]
-    with tempfile.TemporaryDirectory() as scratch:
-        model, table, out = (Path(scratch) / name for name in ("true.json", "learners.csv", "fit"))
-        true_net().save(model)
-        simulate = ["simulate", model, "--learners", str(learners), "--missing", "0.5", "--out", table]
-        subprocess.run([*command, *simulate], check=True, stdout=subprocess.DEVNULL)
-        peak = subprocess.check_output([sys.executable, "-c", MEASURE, *command, "fit", table, "--out", out])
-    return {
-        "work": f"distill mastery fit, {learners:,} × {EXERCISES} from CSV, peak memory",
-        "ours": float(peak),
-        "baseline": MEMORY_LIMIT_MB,
-        "baseline_name": "the limit",
-        "unit": "MB",
-        "goal": 1,
-    }
+def memory(bench: Bench, learners: int) -> dict:
+    folder = bench.folder()
+    model, table = folder / "true.json", folder / "learners.csv"
+    true_net().save(model)
+    watch(*DISTILL, "mastery", "simulate", model, "--learners", learners, "--missing", 0.5, "--out", table)
+    _, peak = watch(*DISTILL, "mastery", "fit", table, "--out", folder / "fit")
+    work = f"distill mastery fit, {learners:,} × {EXERCISES} from CSV, peak memory"
+    return row(work, peak, "the limit", MEMORY_LIMIT_MB, "MB", 1)
 
 
-def run(quick: bool) -> list[dict]:
-    return [speed(20_000 if quick else 200_000), memory(100_000 if quick else 1_000_000)]
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a tenth of the learners")
-    print(json.dumps(run(parser.parse_args().quick), indent=1, ensure_ascii=False))
+def run(bench: Bench) -> list[dict]:
+    return [speed(5_000 if bench.quick else 200_000), memory(bench, 20_000 if bench.quick else 1_000_000)]

@@ -50,11 +50,26 @@ def test_spelling_does_not_change_the_result(tmp_path):
     messy = draw().astype(str)
     messy.loc[::3, "condition"] = messy.condition.str.title() + " "
     messy.loc[::2, "gender"] = messy.gender.str.upper()
+    messy.loc[5, "gender"] += "."
+    messy.loc[7, "condition"] = "ｌｅｃｔｕｒｅ"
     messy["age"] += ",0"
     messy["discussion group"] = messy["discussion group"].replace("", "NA")
     clean = analyse(draw(), tmp_path, cluster="discussion group")
     pd.testing.assert_frame_equal(analyse(messy, tmp_path, ";", cluster="discussion group"), clean)
     assert clean.clusters[0] == 25 + 8
+
+
+def test_a_dash_or_a_dot_is_a_missing_number(tmp_path):
+    table = draw().astype(str)
+    table.loc[0, "total"], table.loc[1, "age"] = "-", "."
+    pd.testing.assert_frame_equal(analyse(table, tmp_path), analyse(draw()[2:], tmp_path).assign(left_out=2))
+
+
+def test_a_misspelt_category_is_named(tmp_path):
+    table = draw()
+    table.loc[0, "gender"] = "femal"
+    table.to_csv(tmp_path / "in.csv")
+    assert "'femal'" in ancova_of_file(tmp_path / "in.csv", ["total"], "condition", ["gender"]).warnings[0]
 
 
 def test_a_group_may_be_called_none_or_be_a_number(tmp_path):

@@ -100,6 +100,19 @@ def test_a_bad_model_is_refused(cli, tmp_path, model, change, message):
     assert message in cli("mastery", "simulate", model, "--out", tmp_path / "s.csv").stderr
 
 
+def test_a_model_written_by_hand(cli, tmp_path):
+    (tmp_path / "model.json").write_text('{"prior": 1, "items": {"sums": [0, 1], "roots": [1, 0]}}')
+    cli("mastery", "simulate", tmp_path, "--learners", 2, "--out", tmp_path / "s.csv")
+    assert (tmp_path / "s.csv").read_text() == "learner,sums,roots\n1,1,0\n2,1,0\n"
+
+
+def test_an_exercise_that_counts_against_mastery_is_named(cli, tmp_path):
+    cli("mastery", "simulate", "--prior", 0.5, "--items", *[".2,.9"] * 4, ".8,.2", "--out", tmp_path / "s.csv")
+    done = cli("mastery", "fit", tmp_path / "s.csv", "--out", tmp_path)
+    sure = (pd.read_csv(tmp_path / "learners.csv").p_mastered > 0.9).sum()
+    assert "Doing well on exercise_5 counts against" in done.stdout and f"over 0.9 for {sure:,} " in done.stdout
+
+
 def test_payoff(cli, tmp_path):
     random = np.random.default_rng(0)
     learner = random.integers(100, size=1200)
@@ -112,8 +125,9 @@ def test_payoff(cli, tmp_path):
     table = pd.read_csv(tmp_path / "payoff.csv")
     assert table.answers[0] == 1200 and table.log_loss_gain_low[0] > 0
     assert (
-        f"{table.log_loss_gain[0]:+.4f}" in done.stdout and "overall record" in (tmp_path / "report.html").read_text()
+        f"{table.log_loss_gain[0]:+z.4f}" in done.stdout and "overall record" in (tmp_path / "report.html").read_text()
     )
+    assert all(line.count("[") == line.count("]") for line in done.stdout.splitlines())
 
 
 def add_condition(study, name, digest, wrong_classes, classes="abcd"):
@@ -153,6 +167,19 @@ def test_reproduce_offline_and_without_torch(tmp_path):
     claims = pd.read_csv(tmp_path / "claims.csv")
     assert list(claims.verdict[[0, 2, 3]]) == ["supported"] * 3
     assert set(claims.verdict[4:]) == {"inconclusive"} and claims.measure[4:].str.startswith("not run").all()
+
+
+def test_reproduce_keeps_students_with_one_pseudonym_apart(cli, tmp_path):
+    random = np.random.default_rng(0)
+    sitting, exercise = np.divmod(np.arange(1500), 5)
+    correct = random.random(1500) < random.choice([0.2, 0.9], 300)[sitting]
+    log = pd.DataFrame({"name": [f"N{n % 30}" for n in sitting], "exercise": exercise, "time": 9, "correct": correct})
+    (tmp_path / "khan_responses").mkdir()
+    log.to_csv(tmp_path / "khan_responses/real.responses", header=False, index=False)
+    cli("reproduce", "mastery", f"out={tmp_path}", f"data_dir={tmp_path}", "seeds=2")
+    assert pd.read_csv(tmp_path / "khan_responses.csv").learners[0] == 300
+    claims = pd.read_csv(tmp_path / "claims.csv")
+    assert list(claims.verdict[4:6]) == ["supported", "inconclusive"] and "not measurable" in claims.measure[5]
 
 
 def test_reproduce_refuses_an_unknown_key(cli):

@@ -161,3 +161,13 @@ def test_well_means_over_the_threshold():
     assert log.outcomes().cells.toarray().tolist() == [[POOR, WELL, POOR, MISSING]]
     with pytest.raises(UserError, match="threshold"):
         log.outcomes(85)
+
+
+def test_a_new_learners_slip_on_a_rare_exercise_does_not_rule_out_mastery():
+    data = Net.from_pairs(0.5, [[0.2, 0.9]] * 8 + [[0.3, 1]]).simulate(400)
+    data.cells[12:, 8] = MISSING
+    net = fit(data).net
+    assert net.well[1, 8] > 1 - 1e-6
+    new = Outcomes.from_frame(pd.DataFrame([[1] * 8 + [0]], columns=[f"Exercise {n}" for n in range(1, 10)]))
+    (row,) = net.predict(new).itertuples()
+    assert row.p_mastered > 0.99 and (row.tried, row.did_well) == (9, 8) and not net.unknown(new)

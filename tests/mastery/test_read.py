@@ -35,6 +35,7 @@ def file(tmp_path):
         ",a,b,c\n0,1,0,\n1,0,1,1\n2,,,\n3,1,1,0\n",
         "a,b,Student ID,c,Name\n1,0,1,,Al\n0,1,2,1,Bo\n,,3,,Cy\n1,1,4,0,Di\n",
         "who,a,b,c\nAl,1,0,\nBo,0,1,1\n,,,\nCy,,,\nDi,1,1,0\n",
+        "id,a,Remarks,b,c\n,-,,-,-\nAl,1,was ill,0,\nBo,0,,1,1\nCy,,,,\nDi,1,left in week 3,1,0\n",
         "Al,1,0,\nBo,0,1,1\nCy,,,\nDi,1,1,0\n",
     ],
 )
@@ -91,8 +92,8 @@ def test_a_log_with_or_without_a_header(file, header, columns):
 def test_a_log_is_put_in_order_of_time(file, times):
     text = "student,skill,correct,timestamp\n" + "".join(f"Al,{n},1,{time}\n" for n, time in enumerate(times))
     assert read_log(file(text)).exercise.tolist() == [1, 0, 2]
-    with pytest.raises(UserError, match="row 5, column 'timestamp': '01/02/2024'"):
-        read_log(file(text + "Al,3,1,01/02/2024\n"))
+    with pytest.raises(UserError, match="row 5, column 'timestamp': 'soon'"):
+        read_log(file(text + "Al,3,1,soon\n"))
 
 
 def test_chunks_do_not_change_the_result(file, monkeypatch):
@@ -103,3 +104,56 @@ def test_chunks_do_not_change_the_result(file, monkeypatch):
     np.testing.assert_array_equal(read_outcomes(file(wide.to_csv())).cells, drawn.cells)
     log = wide.melt(ignore_index=False, var_name="exercise", value_name="correct")
     np.testing.assert_array_equal(read_outcomes(file(log.to_csv())).cells.toarray(), drawn.cells)
+
+
+STAMPS = pd.to_datetime(["2024-04-02 13:00", "2024-03-22 09:05", "2024-04-02 09:00"])
+
+
+def log_with_times(times):
+    return pd.DataFrame({"student": "Al", "skill": range(len(times)), "correct": 1, "Date": times}).to_csv(index=False)
+
+
+@pytest.mark.parametrize(
+    "form", ["%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%d.%m.%y, %H:%M", "%d %b %Y %H:%M", "%Y/%m/%d %H:%M"]
+)
+def test_dates_as_spreadsheets_write_them(file, form):
+    assert read_log(file(log_with_times(STAMPS.strftime(form)))).exercise.tolist() == [1, 2, 0]
+
+
+def test_an_unclear_date_is_refused_only_if_the_order_depends_on_it(file):
+    assert read_log(file(log_with_times(["3/5/2024 9:00", "3/4/2024 9:00"]))).exercise.tolist() == [1, 0]
+    with pytest.raises(UserError, match=r"row 2.*the day or the month"):
+        read_log(file(log_with_times(["3/5/2024", "4/4/2024"])))
+    with pytest.raises(UserError, match="gives no order"):
+        read_log(file(log_with_times(["13/5/2024 9:00 PM", "5/13/2024 9:00 PM"])))
+
+
+def test_spellings_of_a_learner_or_an_exercise_are_one(file):
+    rows = "Zoë O'Neil,area_1,1\nZOE\u0308\xa0O’NEIL,Area 1,0\nal,sums,1\nAl,Sums,1\nal_,sums,0\n"
+    outcomes = read_outcomes(file("student,skill,correct\n" + rows))
+    assert (list(outcomes.learners.learner), outcomes.exercises) == (["Zoë O'Neil", "al", "al_"], ["area_1", "sums"])
+    assert outcomes.cells.toarray().tolist() == [[POOR, MISSING], [MISSING, WELL], [MISSING, POOR]]
+    assert "'Al' as 'al'" in " ".join(outcomes.notes)
+
+
+def test_case_tells_codes_apart(file):
+    assert len(read_outcomes(file("student,skill,correct\nxK3,a,1\nxk3,a,0\nXk3,a,0\n")).learners) == 3
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [Columns(only=["*FRACTION*"]), Columns(ignore=["area [cm]"]), Columns(ignore=["area*"], only=["*"])],
+)
+@pytest.mark.parametrize(
+    "text",
+    [
+        "student,Area [cm],add_fractions,fractions_2\nAl,1,0,1\nBo,1,,\n",
+        "student,skill,correct\nAl,Area [cm],1\nAl,add_fractions,0\nBo,Area [cm],1\nAl,fractions_2,1\n",
+    ],
+)
+def test_a_topic_is_some_of_the_exercises(file, text, columns):
+    outcomes = read_outcomes(file(text), columns)
+    assert outcomes.exercises == ["add_fractions", "fractions_2"]
+    assert (outcomes.answers(axis=1).tolist(), outcomes.done_well().tolist()) == ([2, 0], [1, 0])
+    with pytest.raises(UserError, match=r"no exercise like 'fractoins'.*add_fractions"):
+        read_outcomes(file(text), Columns(only=["fractoins"]))
