@@ -32,7 +32,7 @@ class Tokens(Inputs):
     @property
     def digest(self) -> str:
         if self._digest is None:
-            digest = hashlib.sha256(json.dumps(self.form).encode())
+            digest = hashlib.sha256(json.dumps(self.form, sort_keys=True).encode())
             digest.update(self.offsets.data)
             digest.update(self.flat.data)
             self._digest = digest.hexdigest()

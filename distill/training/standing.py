@@ -40,6 +40,7 @@ class Standing:
 
 def load(learner: Learner, standing: Standing, seed: int, lab: Lab) -> nn.Module:
     model = lab.model(learner, seed, fresh=standing.model is None)
+    _refuse_if_it_saw_the_test_set(learner, model, seed, lab)
     if standing.model:
         model.load_state_dict(read_weights(standing.model))
     return model
@@ -59,9 +60,9 @@ def write_lesson(store: Store, key: str, keeper: Keeper, seed: int, seconds: flo
         with store.writing(key) as folder:
             content = {"error": keeper.error, "seconds": seconds, "labels": labels, "learners": learners}
             (folder / RECORD).write_text(json.dumps(content))
-            trained_on = {"inputs": lab.data.inputs.digest, "test": tensor_digest(test.sort().values)}
             for number, (learner, model) in enumerate(() if keeper.error else keeper.models.items()):
                 recipe = Recipe(learner.model.target, learner.model.arguments(seed=seed, **facts(lab.data)))
+                trained_on = _trained_on(learner, model, seed, lab)
                 saved = SavedModel(model, lab.data.classes, lab.inputs(learner, model).form, trained_on)
                 save_model(folder / str(number), saved, recipe)
 
@@ -93,11 +94,10 @@ def after_lesson(store: Store, key: str, lesson: Lesson, before: dict[Learner, S
 def trained_elsewhere(learner: Learner, model: nn.Module, seed: int, store: Store, lab: Lab) -> Standing:
     """A model that is used as it is. It is known by its content, so all seeds share its outputs."""
     split = lab.split(seed)
-    source = getattr(model, "trained_on", {})
-    if source.get("inputs") == lab.data.inputs.digest and source["test"] != tensor_digest(split.test.sort().values):
-        raise UserError(f"The {learner.name} was trained on this data with another test set, so it has seen this one.")
+    _refuse_if_it_saw_the_test_set(learner, model, seed, lab)
     content = getattr(model, "digest", None) or model.state_dict()
-    key = fingerprint(learner.model, content, lab.data.digest, training_code(), lab.device.type)
+    inputs = lab.inputs(learner, model).digest  # its own tokens tell texts apart that the student's do not
+    key = fingerprint(learner.model, content, inputs, lab.data.digest, training_code(), lab.device.type)
     standing = Standing(key, result=Result("", 0, 0, parameters=_size(model)))
     logits = stored_logits(learner, standing, seed, torch.arange(len(lab.data.labels)), store, lab)
     if not logits[torch.cat([split.train, split.unlabeled, split.reserve])].isfinite().all():
@@ -124,6 +124,18 @@ def stored_logits(learner: Learner, standing: Standing, seed: int, rows: Tensor,
             lab.world.on_leader(lambda: write(logits))
     stored = torch.frombuffer(bytearray((store.path(key) / "logits.bin").read_bytes()), dtype=torch.float32)
     return stored.view(len(wanted), -1)[torch.searchsorted(wanted, rows.contiguous())]
+
+
+def _trained_on(learner: Learner, model: nn.Module, seed: int, lab: Lab) -> dict[str, str]:
+    """The inputs are in the model's own words, because the data set's vocabulary changes with its test set."""
+    return {"inputs": lab.inputs(learner, model).digest, "test": tensor_digest(lab.split(seed).test.sort().values)}
+
+
+def _refuse_if_it_saw_the_test_set(learner: Learner, model: nn.Module, seed: int, lab: Lab) -> None:
+    if then := getattr(model, "trained_on", None):
+        now = _trained_on(learner, model, seed, lab)
+        if then["inputs"] == now["inputs"] and then["test"] != now["test"]:
+            raise UserError(f"The {learner.name} was trained on this data with another test set, so it saw this one.")
 
 
 def _test_scores(logits: Tensor, rows: Tensor, lab: Lab) -> dict[str, Any]:
