@@ -1,4 +1,5 @@
 _target_: distill.models.teachers.Logits
 path: null  # a .npy array or a table: a row per example, a column per class
 train: false
+fine_tune: ${.train}
 class_order: null  # the data's class for each column, if the names differ

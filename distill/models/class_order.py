@@ -3,9 +3,14 @@
 import re
 from collections.abc import Sequence
 
+import torch
+from torch import Tensor
+
 from distill.errors import UserError
 
 NUMBERED = re.compile(r"(?:label[_ ]?)?([-+]?\d+)(?:\.0)?")
+CONFIRMING_EXAMPLES = 256
+SET_ORDER = "Set teacher.class_order=[...] to the data's class for each of the teacher's, in that order."
 
 
 def teacher_columns(outputs: Sequence[str], classes: Sequence[str], class_order: Sequence[str] | None) -> list[int]:
@@ -25,10 +30,29 @@ def teacher_columns(outputs: Sequence[str], classes: Sequence[str], class_order:
     if output_ranks or class_ranks:
         positions = range(len(classes))
         return [(output_ranks or positions).index(rank) for rank in class_ranks or positions]
-    raise UserError(
-        f"The teacher's classes ({listed(outputs)}) are not the data's ({listed(classes)}). "
-        "Set teacher.class_order=[...] to the data's class for each of the teacher's, in that order."
-    )
+    raise UserError(f"The teacher's classes ({listed(outputs)}) are not the data's ({listed(classes)}). {SET_ORDER}")
+
+
+def confirm_order(logits: Tensor, labels: Tensor, classes: Sequence[str]) -> None:
+    """Refuse a teacher that fits these labels far better with its outputs in another order.
+
+    Half of the examples propose that order and the others judge it, since some order fits any few by chance.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    chosen, count = logits.argmax(1), len(classes)
+    confusion = torch.bincount(chosen[::2] * count + labels[::2], minlength=count**2).view(count, count)
+    meaning = torch.from_numpy(linear_sum_assignment(confusion + torch.eye(count) / 2, maximize=True)[1])
+    chosen, labels = chosen[1::2], labels[1::2]
+    as_given, reordered = chosen == labels, meaning[chosen] == labels
+    gained, lost = int((reordered & ~as_given).sum()), int((as_given & ~reordered).sum())
+    if gained > 2 * lost and gained - lost > 3 * (gained + lost) ** 0.5:
+        worst = int(chosen[reordered & ~as_given].mode().values)
+        raise UserError(
+            f"The teacher's classes seem to be in another order than the data's: its output taken for "
+            f"{classes[worst]!r} mostly picks {classes[meaning[worst]]!r}. Of {len(labels)} training labels it gets "
+            f"{int(as_given.sum())} right, and reordered {int(reordered.sum())}. {SET_ORDER}"
+        )
 
 
 def by_name(outputs: Sequence[str], classes: Sequence[str]) -> list[int] | None:

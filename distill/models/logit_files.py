@@ -26,12 +26,15 @@ def read_logits(path: Path, data: Dataset, class_order: Sequence[str] | None) ->
         if array.ndim != 2:
             raise UserError(f"{path} has shape {array.shape}; it needs a row per example and a column per class.")
         names = [str(column) for column in range(array.shape[1])]
+        texts = None
     else:
-        array, names = read_columns(path, data.classes)
+        array, names, texts = read_columns(path, data.classes)
     values = torch.from_numpy(array.astype(np.float32))[:, teacher_columns(names, data.classes, class_order)]
 
     for_training = torch.ones(len(data.labels), dtype=torch.bool).index_fill_(0, data.test_rows, False)
     training_count = int(for_training.sum())
+    if texts and data.texts:
+        values = in_order_of(data.texts(), values, texts, for_training)
     if len(values) not in (len(for_training), training_count):
         raise UserError(
             f"{path} has {len(values)} rows, but {data.name} has {len(for_training)} examples, "
@@ -44,7 +47,17 @@ def read_logits(path: Path, data: Dataset, class_order: Sequence[str] | None) ->
     return logits
 
 
-def read_columns(path: Path, classes: Sequence[str]) -> tuple[np.ndarray, list[str]]:
+def in_order_of(wanted: Sequence[str], values: Tensor, texts: list[str], for_training: Tensor) -> Tensor:
+    """Each wanted text's row, if the file has all that training needs. If not, its rows count by position."""
+    row_of = {text: row for row, text in enumerate(texts)}
+    rows = torch.tensor([row_of.get(text.strip(), -1) for text in wanted])
+    if (rows[for_training] < 0).any():
+        return values
+    return values[rows].masked_fill_(rows[:, None] < 0, math.nan)
+
+
+def read_columns(path: Path, classes: Sequence[str]) -> tuple[np.ndarray, list[str], list[str] | None]:
+    """The scores, their columns' names, and the texts if the table has them."""
     table = read_table(path, header=None, expect=[name for name in classes if not name.isdecimal()])
     columns = list(table.frame.columns)
     has_header = columns != [str(number + 1) for number in range(len(columns))]
@@ -57,7 +70,9 @@ def read_columns(path: Path, classes: Sequence[str]) -> tuple[np.ndarray, list[s
     if not columns:
         raise UserError(f"{path} has no column of logits.")
     prefix = next(prefix for prefix in PREFIXES if all(plain(column).startswith(prefix) for column in columns))
-    return np.column_stack([table.numbers(column) for column in columns]), [name[len(prefix) :] for name in columns]
+    scores = np.column_stack([table.numbers(column) for column in columns])
+    texts = table.column("text").tolist() if table.find("text") else None
+    return scores, [name[len(prefix) :] for name in columns], texts
 
 
 def score_columns(header: list[str], classes: Sequence[str]) -> list[str]:

@@ -94,8 +94,10 @@ def described(form: dict[str, Any]) -> str:
 class Logits(nn.Module):
     """Its inputs are the file's rows, which it passes on."""
 
-    def __init__(self, path: str | None = None, class_order: list[str] | None = None) -> None:
+    def __init__(self, path: str | None = None, class_order: list[str] | None = None, fine_tune: bool = False) -> None:
         super().__init__()
+        if fine_tune:
+            raise UserError("A file of logits cannot be trained. Leave out teacher.train=true.")
         if path is None:
             raise UserError("teacher=logits needs teacher.path=FILE, a .npy array or a table.")
         self.path, self.class_order = Path(path).expanduser(), class_order

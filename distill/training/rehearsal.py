@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from distill.errors import NotApplicable, UserError
 from distill.models.build import check_kind
+from distill.models.class_order import CONFIRMING_EXAMPLES, confirm_order
 from distill.training.classroom import Classroom
 from distill.training.feed import Material
 from distill.training.lab import Lab
@@ -64,6 +65,9 @@ def _try_model(learner: Learner, rows: Tensor, seed: int, lab: Lab) -> tuple[nn.
             f"{misfit}: it gives shape {tuple(logits.shape)} for {len(rows)} examples "
             f"of {len(lab.data.classes)} classes."
         )
+    if not learner.train and learner.model.options.get("class_order", ()) is None:
+        sample = lab.split(seed).train[:CONFIRMING_EXAMPLES]
+        confirm_order(lab.logits(learner, model, sample), lab.data.labels[sample], lab.data.classes)
     return model, logits
 
 

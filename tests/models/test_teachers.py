@@ -14,7 +14,7 @@ from distill.data.dataset import Dataset, Tensors
 from distill.data.images import Images, image_form
 from distill.errors import UserError
 from distill.models.build import build, facts, inputs_for
-from distill.models.class_order import teacher_columns
+from distill.models.class_order import confirm_order, teacher_columns
 from distill.models.huggingface import HuggingFace
 from distill.models.inference import logits
 from distill.models.mlp import MLP
@@ -68,6 +68,18 @@ def test_classes_that_do_not_match_are_refused(names, order, message):
         teacher_columns(names, CLASSES, order)
 
 
+@given(st.sampled_from([2, 3, 10, 100]), st.floats(0, 1), st.sampled_from([1, 20, 256]), st.integers(0, 999))
+def test_a_teacher_in_the_right_order_is_accepted_however_weak(count, skill, examples, seed):
+    generator = torch.Generator().manual_seed(seed)
+    labels, guesses = torch.randint(count, (2, examples), generator=generator)
+    scores = torch.eye(count)[labels.where(torch.rand(examples, generator=generator) < skill, guesses)]
+    names = list(map(str, range(count)))
+    confirm_order(scores, labels, names)
+    if skill > 0.7 and examples == 256:
+        with pytest.raises(UserError, match="another order"):
+            confirm_order(scores.roll(1, 1), labels, names)
+
+
 @pytest.mark.parametrize(
     "write",
     [
@@ -95,6 +107,13 @@ def test_logits_may_leave_out_the_test_rows_or_be_probabilities(tmp_path):
     for wrong, message in (SCORES[:4], "4 rows"), (SCORES[:, :2], "2 classes"), (SCORES * np.nan, "example 1"):
         with pytest.raises(UserError, match=message):
             read(wrong)
+
+
+def test_logits_beside_their_texts_may_come_in_any_order_and_with_other_rows(tmp_path):
+    frame = pd.DataFrame(SCORES, columns=CLASSES).assign(text=TEXTS)
+    pd.concat([frame.iloc[[3, 0, 4, 2]], frame[:2].assign(text=["x", "y"])]).to_csv(tmp_path / "logits.csv")
+    found = outputs(Logits, dataset(), path=tmp_path / "logits.csv")
+    assert (found[[0, 2, 3, 4]].numpy() == SCORES[[0, 2, 3, 4]]).all() and found[1].isnan().all()
 
 
 def test_a_saved_teacher_gets_its_own_class_order_and_normalisation(tmp_path):
