@@ -1,6 +1,7 @@
 """Reading a teacher's outputs from a file, and lining them up with a data set's rows and classes."""
 
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from distill.models.class_order import plain, teacher_columns
 PREFIXES = ("p_", "logit_", "")
 NOT_SCORES = {"column 1", "id", "idx", "index", "row", "file", "text", "label", "prediction"}  # the first: unnamed
 LEAST_PROBABILITY = 1e-8
+SCORE = re.compile(r"-?\d+[.,]\d{3,}(e[-+]?\d+)?")
 
 
 def read_logits(path: Path, data: Dataset, class_order: Sequence[str] | None) -> Tensor:
@@ -60,6 +62,9 @@ def read_columns(path: Path, classes: Sequence[str]) -> tuple[np.ndarray, list[s
     """The scores, their columns' names, and the texts if the table has them."""
     table = read_table(path, header=None, expect=[name for name in classes if not name.isdecimal()])
     columns = list(table.frame.columns)
+    if any(SCORE.fullmatch(column) for column in columns):  # not a header, but a first row with a faulty cell
+        table = read_table(path, header=False)
+        columns = list(table.frame.columns)
     has_header = columns != [str(number + 1) for number in range(len(columns))]
     if not has_header and len(table.frame):
         # A header of a few numbers, as pandas writes it, looks like data to a reader that does not know the classes.

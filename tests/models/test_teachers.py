@@ -96,6 +96,12 @@ def test_a_table_of_logits_as_it_is_usually_saved(tmp_path, write):
     assert (outputs(Logits, dataset(), path=tmp_path / "logits.csv").numpy() == SCORES).all()
 
 
+def test_a_faulty_cell_in_the_first_row_is_named_and_not_taken_for_a_header(tmp_path):
+    (tmp_path / "logits.csv").write_text("#DIV/0!,0.125,1.5\n" + "0.5,1.5,2.5\n" * 4)
+    with pytest.raises(UserError, match=r"row 1.*#DIV/0!"):
+        outputs(Logits, dataset(), path=tmp_path / "logits.csv")
+
+
 def test_logits_may_leave_out_the_test_rows_or_be_probabilities(tmp_path):
     def read(array):
         np.save(tmp_path / "logits.npy", array)
