@@ -53,3 +53,18 @@ def cli(capsys):
         return subprocess.CompletedProcess([sys.executable, *arguments], code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def trained_lessons(monkeypatch):
+    """The learners' names of each lesson that is really trained, rather than found in the store."""
+    from distill.training.loop import Loop
+
+    names, run = [], Loop.run
+
+    def counted(loop, *arguments):
+        names.append([learner.name for learner in loop.room.lesson.terms])
+        run(loop, *arguments)
+
+    monkeypatch.setattr(Loop, "run", counted)
+    return names

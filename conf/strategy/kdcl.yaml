@@ -1,5 +1,7 @@
+# @package _global_
 # KDCL (Guo et al. 2020), with the mean of the peers' logits as the target.
 defaults:
   - override /loss: kl
-_target_: distill.training.strategies.kdcl
-pretrain: false
+strategy:
+  _target_: distill.training.strategies.kdcl
+  pretrain: false

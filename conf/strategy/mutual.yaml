@@ -1,5 +1,7 @@
+# @package _global_
 # Deep mutual learning (Zhang et al. 2018): peers that start untrained.
 defaults:
   - override /loss: kl
-_target_: distill.training.strategies.active
-pretrain: false
+strategy:
+  _target_: distill.training.strategies.active
+  pretrain: false

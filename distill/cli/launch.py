@@ -9,12 +9,14 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, ClassVar
 from unittest.mock import patch
 
 import hydra
+from hydra.core.utils import JobReturn, JobStatus
 from hydra.errors import HydraException
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
@@ -30,14 +32,15 @@ CONF = str(Path(str(files("distill.conf") / "config.yaml")).parent)
 
 
 class Start(Callback):
-    """Hydra's one way to tell its caller which folder the config names."""
+    """Hydra's one way to tell its caller what the config says about the study."""
 
     out: ClassVar[Path | None] = None
+    baseline: ClassVar[str | None] = None
     before: ClassVar[dict[Path, int]] = {}
 
     def on_run_start(self, config: DictConfig, **ignored: Any) -> None:
         if Start.out is None:
-            Start.out = Path(config.out).expanduser()
+            Start.out, Start.baseline = Path(config.out).expanduser(), config.baseline
             Start.before = _registrations(Start.out)
 
     on_multirun_start = on_run_start
@@ -71,13 +74,14 @@ class Launch:
 
     def run(self, flags: Sequence[str], overrides: Sequence[str], job: Callable[[DictConfig], Any] = task) -> None:
         """A failure is kept for `finish`, so that it costs no other job its results."""
-        swept = ",".join(f"'{key}'" for key in swept_keys(overrides))
-        own = [quoted("launch.name", self.name), f"launch.swept=[{swept}]"]
+        swept = swept_keys(overrides)
+        own = [quoted("launch.name", self.name), f"launch.swept={swept}"]
         own += [] if self.leads else ["hydra/job_logging=none"]
         # Hydra reads only sys.argv, and without the variable it prints errors itself and exits with 1.
         with (
             patch("sys.argv", ["distill train", *overrides, *own, *flags]),
             patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
+            patch.object(JobReturn, "return_value", vars(JobReturn)["return_value"].getter(partial(_outcome, swept))),
         ):
             try:
                 hydra.main(CONF, "config", version_base="1.3")(job)()
@@ -123,6 +127,15 @@ class Launch:
                 signal.signal(number, handler)
 
 
+def _outcome(swept: Sequence[str], job: JobReturn) -> Any:
+    """A job's value or error. Hydra's own getter also prints all of a failed job's overrides."""
+    value = job._return_value
+    if job.status is JobStatus.COMPLETED:
+        return value
+    own = " ".join(override for override in job.overrides or () if key_of(override) in (*swept, "condition"))
+    raise UserError(f"{own}: {value}") if own and isinstance(value, UserError) else value
+
+
 def _registrations(out: Path) -> dict[Path, int]:
     """Every job rewrites its condition's file before it trains."""
     return {path: path.stat().st_mtime_ns for path in out.glob("conditions/*/condition.json")}
@@ -133,7 +146,7 @@ def _report(out: Path, paper: str | None) -> int:
     from distill.cli.report import show
     from distill.results.study import Study
 
-    report = write_report(Study(out), paper=paper)
+    report = write_report(Study(out), Start.baseline, paper)
     show(report)
     return report.failed
 

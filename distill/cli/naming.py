@@ -14,7 +14,7 @@ from distill.training.settings import StrategyOptions
 from distill.training.strategies import Setup, Strategy
 
 GROUPS = ("dataset", "student", "teacher", "assistant", "loss", "label_loss", "optimizer", "strategy")
-RUNTIME = ("seeds", "device", "out", "store", "data_dir", "launch", "experiment_name", "condition_name")
+RUNTIME = ("seeds", "device", "out", "store", "data_dir", "launch", "experiment_name", "condition_name", "baseline")
 
 
 def label(config: Mapping[str, Any], hydra: DictConfig, strategy: Strategy, setup: Setup) -> Label:

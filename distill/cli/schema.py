@@ -54,6 +54,7 @@ class Config:
     search: SearchConfig = field(default_factory=SearchConfig)
     experiment_name: str | None = None
     condition_name: str | None = None
+    baseline: str | None = None  # the condition that all others are compared with
 
     seeds: Any = 10  # a count or a list, which no schema can say
     device: str = "auto"

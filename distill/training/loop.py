@@ -1,5 +1,6 @@
 """The one training loop."""
 
+import logging
 import time
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +10,8 @@ import torch
 from distill.training.checkpoints import Checkpoints
 from distill.training.classroom import Classroom
 from distill.training.keeper import Keeper
+
+log = logging.getLogger(__name__)
 
 
 class Loop:
@@ -33,6 +36,7 @@ class Loop:
         with room.running(), checkpoints.watching_signals():
             if saved := checkpoints.load():
                 self.load_state_dict(saved)
+                log.info("resuming at step %d", self.step)
             else:
                 self.evaluate()
             del saved

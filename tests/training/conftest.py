@@ -56,18 +56,3 @@ class Bench:
 @pytest.fixture
 def bench(tmp_path):
     return Bench(tmp_path)
-
-
-@pytest.fixture
-def trained_lessons(monkeypatch):
-    """The learners' names of each lesson that is really trained, rather than found in the store."""
-    from distill.training.loop import Loop
-
-    names, run = [], Loop.run
-
-    def counted(loop, *arguments):
-        names.append([learner.name for learner in loop.room.lesson.terms])
-        run(loop, *arguments)
-
-    monkeypatch.setattr(Loop, "run", counted)
-    return names

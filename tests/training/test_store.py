@@ -139,7 +139,11 @@ def test_a_fingerprint_follows_a_notebooks_code_and_values():
     assert define(source, scale=2) == define(source, scale=2, unrelated=1)
     assert define(source, scale=2) != define(source, scale=3)
     assert define(source, scale=2) != define(source.replace("+ 1", "+ 2"), scale=2)
-    assert len({fingerprint((lambda width: lambda: nn.Linear(width, 2))(width)) for width in (1, 2)}) == 2
+
+    def maker(width):
+        return lambda: nn.Linear(width, 2)
+
+    assert fingerprint(maker(1)) != fingerprint(maker(2))
 
 
 def test_a_fingerprint_follows_the_users_imports_and_named_files(tmp_path, monkeypatch):

@@ -1,0 +1,3 @@
+_target_: own_method.spirals
+examples: 900
+arms: 3

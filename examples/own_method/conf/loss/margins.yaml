@@ -1,0 +1,3 @@
+_target_: own_method.margins
+beta: 1.0
+weight: 1.0

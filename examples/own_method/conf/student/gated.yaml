@@ -1,0 +1,2 @@
+_target_: own_method.Gated
+hidden: 16

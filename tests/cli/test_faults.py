@@ -1,0 +1,115 @@
+"""Killed jobs, full disks and stored formats."""
+
+import json
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from distill.training.loop import Loop
+from tests.cli.test_cluster import assert_same_studies
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+# Each attempt is a fork of one process that has done the imports, so the moments fall in the work itself.
+KILLER = """
+import os, pathlib, random, signal, sys, time
+import torch._dynamo, distill.cli.job, distill.cli.train
+from distill.cli.main import main
+
+out, moments, in_a_save = pathlib.Path(sys.argv[-1].removeprefix("out=")), random.Random(0), 0
+saving = lambda: set(out.glob("store/checkpoints/*/.partial-*"))
+for attempt in range(20):
+    left_over = saving()
+    if not (child := os.fork()):
+        main(sys.argv[1:])
+        os._exit(0)
+    # Processor time, so that a busy machine does not move the moments.
+    moment, stat = moments.uniform(0.1, 1.0), pathlib.Path(f"/proc/{child}/stat")
+    while (fields := stat.read_text().rpartition(")")[2].split())[0] != "Z":
+        if (int(fields[11]) + int(fields[12])) / 100 >= moment and (attempt % 3 or saving() - left_over):
+            break
+        time.sleep(0.001)
+    os.kill(child, signal.SIGKILL)
+    assert os.waitpid(child, 0)[1] == signal.SIGKILL, "the sweep ended before its last kill"
+    in_a_save += bool(saving() - left_over)
+print(in_a_save)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_twenty_kills_end_with_the_unbroken_result(cli, tmp_path):
+    sweep = "train", "-m", "strategy=passive,active", "trainer.epochs=12", "trainer.patience=null", "seeds=2"
+    out = f"out={tmp_path / 'killed'}"
+    killer = subprocess.run(
+        [sys.executable, "-c", KILLER, *sweep, "runtime.checkpoint_seconds=0", out], capture_output=True, text=True
+    )
+    assert killer.returncode == 0, killer.stderr
+    assert int(killer.stdout) >= 2, "some kills should land in a save"
+    assert cli(*sweep, out).returncode == 0
+    cli(*sweep, f"out={tmp_path / 'unbroken'}")
+    assert_same_studies(tmp_path / "killed", tmp_path / "unbroken")
+    assert not [*(tmp_path / "killed").rglob("checkpoint.pt"), *(tmp_path / "killed" / "store").rglob(".partial-*")]
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGUSR1", "SIGUSR2"])
+def test_a_signal_saves_a_checkpoint(cli, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(Loop, "evaluate", lambda loop: loop.step and signal.raise_signal(signal.Signals[name]))
+    done = cli("train", "seeds=1", f"out={tmp_path}")
+    assert done.returncode == 128 + signal.Signals[name] and "To continue" in done.stderr
+    assert list(tmp_path.rglob("checkpoint.pt"))
+
+
+def test_a_disk_that_takes_no_more_gives_a_clear_error_and_keeps_the_last_checkpoint(cli, tmp_path, monkeypatch):
+    job = "train", "trainer.epochs=3", "seeds=1", "runtime.checkpoint_seconds=0"
+    limits, evaluate = resource.getrlimit(resource.RLIMIT_FSIZE), Loop.evaluate
+
+    def fill_the_disk(loop):
+        evaluate(loop)
+        if loop.step:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+
+    try:
+        with monkeypatch.context() as patch:
+            patch.setattr(Loop, "evaluate", fill_the_disk)
+            done = cli(*job, f"out={tmp_path / 'full'}")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert done.returncode == 2 and "checkpoint.pt: File too large" in done.stderr
+    assert cli(*job, f"out={tmp_path / 'full'}").returncode == 0
+    assert any("resuming at step 53" in log.read_text() for log in (tmp_path / "full").rglob("train.log"))
+    cli(*job[:-1], f"out={tmp_path / 'unbroken'}")
+    assert_same_studies(tmp_path / "full", tmp_path / "unbroken")
+
+
+@pytest.fixture(params=sorted(FIXTURES.glob("format_*")), ids=lambda path: path.name)
+def stored(request, tmp_path):
+    return Path(shutil.copytree(request.param, tmp_path / "stored"))
+
+
+def test_a_stored_study_and_its_models_open_whole(cli, stored, tmp_path):
+    assert cli("report", stored / "study").returncode == 0
+    for name in "results.csv", "comparisons.csv":
+        expected = pd.read_csv(stored / "expected" / name)
+        pd.testing.assert_frame_equal(pd.read_csv(stored / "study" / name)[expected.columns], expected)
+    for family, path in pd.read_csv(stored / "expected" / "models.csv").itertuples(index=False):
+        assert cli("predict", stored / path, stored / "texts.csv", "--out", tmp_path / "p.csv").returncode == 0
+        expected = pd.read_csv(stored / "expected" / f"{family}.csv")
+        pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "p.csv")[expected.columns], expected, atol=1e-5)
+
+
+def test_a_newer_format_gets_a_clear_message(cli, stored, tmp_path):
+    model = next(stored.rglob("model.json"))
+    for file in stored / "study" / "study.json", model:
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"format_version": 99}))
+    for command in (
+        ["report", stored / "study"],
+        ["predict", model.parent, stored / "texts.csv", "--out", tmp_path / "p.csv"],
+    ):
+        done = cli(*command)
+        assert done.returncode == 2 and "format version 99, from a newer distill" in done.stderr

@@ -1,0 +1,28 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+EXAMPLE = Path(__file__).parents[1] / "examples" / "own_method"
+
+
+def test_the_example_gets_a_verdict_against_kd_and_an_edit_is_never_stale(tmp_path):
+    folder = Path(shutil.copytree(EXAMPLE, tmp_path / "copy"))
+
+    def train(*more):
+        command = "train", "--config-dir", "conf", "experiment=against_kd", "seeds=2", "trainer.epochs=15", "out=study"
+        done = subprocess.run([sys.executable, "-m", "distill", *command, *more], cwd=folder, capture_output=True)
+        assert done.returncode == 0, done.stderr
+        return pd.read_csv(folder / "study" / "results.csv").query("role == 'student' and seed == 0")
+
+    first = train()
+    assert first.test_accuracy.min() > 0.7
+    comparisons = pd.read_csv(folder / "study" / "comparisons.csv").set_index("condition")
+    assert comparisons.baseline["mine"] == "kd" and comparisons.verdict.notna().all()
+
+    source = folder / "own_method.py"
+    source.write_text(source.read_text().replace("F.smooth_l1_loss", "9 * F.smooth_l1_loss"))
+    losses = train("condition=mine").set_index("condition").test_loss
+    assert losses["mine"] == first.set_index("condition").test_loss["mine"] != losses["mine #2"]
