@@ -12,6 +12,7 @@ from distill.training.classroom import Classroom
 from distill.training.feed import Material
 from distill.training.lab import Lab
 from distill.training.lessons import Learner, Lesson
+from distill.training.standing import refuse_if_it_saw_the_test_set
 
 EXAMPLES = 4
 
@@ -65,6 +66,7 @@ def _try_model(learner: Learner, rows: Tensor, seed: int, lab: Lab) -> tuple[nn.
             f"{misfit}: it gives shape {tuple(logits.shape)} for {len(rows)} examples "
             f"of {len(lab.data.classes)} classes."
         )
+    refuse_if_it_saw_the_test_set(learner, model, seed, lab)
     if not learner.train and learner.model.options.get("class_order", ()) is None:
         sample = lab.split(seed).train[:CONFIRMING_EXAMPLES]
         confirm_order(lab.logits(learner, model, sample), lab.data.labels[sample], lab.data.classes)

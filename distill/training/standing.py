@@ -40,7 +40,7 @@ class Standing:
 
 def load(learner: Learner, standing: Standing, seed: int, lab: Lab) -> nn.Module:
     model = lab.model(learner, seed, fresh=standing.model is None)
-    _refuse_if_it_saw_the_test_set(learner, model, seed, lab)
+    refuse_if_it_saw_the_test_set(learner, model, seed, lab)
     if standing.model:
         model.load_state_dict(read_weights(standing.model))
     return model
@@ -94,7 +94,7 @@ def after_lesson(store: Store, key: str, lesson: Lesson, before: dict[Learner, S
 def trained_elsewhere(learner: Learner, model: nn.Module, seed: int, store: Store, lab: Lab) -> Standing:
     """A model that is used as it is. It is known by its content, so all seeds share its outputs."""
     split = lab.split(seed)
-    _refuse_if_it_saw_the_test_set(learner, model, seed, lab)
+    refuse_if_it_saw_the_test_set(learner, model, seed, lab)
     content = getattr(model, "digest", None) or model.state_dict()
     inputs = lab.inputs(learner, model).digest  # its own tokens tell texts apart that the student's do not
     key = fingerprint(learner.model, content, inputs, lab.data.digest, training_code(), lab.device.type)
@@ -131,7 +131,7 @@ def _trained_on(learner: Learner, model: nn.Module, seed: int, lab: Lab) -> dict
     return {"inputs": lab.inputs(learner, model).digest, "test": tensor_digest(lab.split(seed).test.sort().values)}
 
 
-def _refuse_if_it_saw_the_test_set(learner: Learner, model: nn.Module, seed: int, lab: Lab) -> None:
+def refuse_if_it_saw_the_test_set(learner: Learner, model: nn.Module, seed: int, lab: Lab) -> None:
     if then := getattr(model, "trained_on", None):
         now = _trained_on(learner, model, seed, lab)
         if then["inputs"] == now["inputs"] and then["test"] != now["test"]:

@@ -40,3 +40,4 @@ def test_a_saved_teacher_teaches_unless_it_has_seen_the_test_texts(train, tmp_pa
     assert accuracies(tmp_path / "second") == {"student": 1, "teacher": 1}
     refused = train("third", *teacher, "dataset.split_seed=1")
     assert refused.returncode == 2 and "another test set" in refused.stderr
+    assert not list((tmp_path / "third").rglob("*.safetensors"))
