@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from distill.data.array_files import finite_pieces, read_array
+from distill.data.array_files import finite_pieces, read_array, slices
 from distill.data.csv_out import write_csv
 from distill.data.dataset import Inputs, Tensors
 from distill.data.tables import Table, read_chunks
@@ -59,17 +59,17 @@ def predictions(
     classes = np.array(model.classes, object)
     empty = True
     for inputs, files in pieces(model, Path(source), text_column):
-        if not len(inputs):
-            continue
-        empty = False
-        scores = logits(module, inputs.to(place)).float().cpu()
-        if not scores.isfinite().all():
-            raise UserError(f"The model's outputs for {source} are not finite: it diverged, or the values are huge.")
-        frame = pd.DataFrame(scores.softmax(1).numpy(), columns=[f"p_{name}" for name in model.classes])
-        frame.insert(0, "prediction", classes[scores.argmax(1).numpy()])
-        if files:
-            frame.insert(0, "file", files)
-        yield frame
+        inputs = inputs.to(place)
+        for rows in slices(len(inputs), classes.shape):  # with many classes, the output outgrows the input
+            scores = logits(module, inputs, torch.arange(len(inputs))[rows]).float().cpu()
+            if not scores.isfinite().all():
+                raise UserError(f"The model's outputs for {source} are not finite: it diverged, or values are huge.")
+            frame = pd.DataFrame(scores.softmax(1).numpy(), columns=[f"p_{name}" for name in model.classes])
+            frame.insert(0, "prediction", classes[scores.argmax(1).numpy()])
+            if files:
+                frame.insert(0, "file", files[rows])
+            empty = False
+            yield frame
     if empty:
         raise UserError(f"{source} has no rows to label.")
 

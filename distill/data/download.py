@@ -28,7 +28,7 @@ def fetch(url: str, checksum: str, folder: Path) -> Path:
     try:
         pooch.retrieve(url, checksum, path.name, folder, downloader=download_with_bar)
     except requests.HTTPError as error:
-        reason = f"the server answered {error.response.status_code} {error.response.reason}"
+        reason = f"the server answered {str(error).partition(' for url')[0]}"
     except requests.RequestException:
         reason = "the connection failed or broke off"
     except ValueError:

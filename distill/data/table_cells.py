@@ -16,6 +16,7 @@ from distill.errors import UserError
 
 BLOCK_CHARACTERS = 2**22
 BLOCK_CELLS = 2**18
+LONGEST_CELL = 2**24  # characters; tokenising takes some 40 bytes for each
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,10 @@ class Block:
     cells: pa.Table  # strings, none of them null
     numbers: np.ndarray  # each row's number in the file, from 1
     decimal_comma: bool = False  # the file's delimiter says that 1,234 is less than 2
+
+
+def too_long(path: Path, row: int) -> UserError:
+    return UserError(f"{path}, row {row}: a cell runs past {LONGEST_CELL:,} characters. Shorten or delete it.")
 
 
 @contextmanager

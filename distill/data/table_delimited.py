@@ -8,6 +8,7 @@ import csv
 import io
 import re
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -18,13 +19,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from distill.data.table_cells import BLOCK_CHARACTERS, Block, blocks_of_rows, fitted, open_text
+from distill.data.table_cells import BLOCK_CHARACTERS, LONGEST_CELL, Block, blocks_of_rows, fitted, open_text, too_long
 from distill.data.table_layout import SAMPLE_ROWS, Layout, Row, expected_header, filled, find_layout, usual_width
 from distill.errors import UserError
 
 DELIMITERS = "\t;|,"  # a tie goes to the first: commas also turn up inside numbers and sentences
 ONE_COLUMN = "\0"  # the delimiter of a file that has none
-LONGEST_CELL = 2**26
 QUOTED = '"(?:[^"]|"")*"'
 
 
@@ -34,8 +34,10 @@ def read_delimited(path: Path, header: bool | None, expect: Sequence[str]) -> It
         lines = file.readlines(2**16)
         lines += islice(file, max(SAMPLE_ROWS - len(lines), 0))
         whole = not file.read(1)
-        if any("\0" in line for line in lines[:2]):
+        if "\0" in next(filter(str.strip, lines), ""):
             raise UnicodeError  # UTF-16, or not text at all
+    if long := [number for number, line in enumerate(lines, 1) if len(line) > LONGEST_CELL]:
+        raise too_long(path, long[0])
     declared = re.fullmatch(r'"?sep=(.)"?[,;\s]*', lines[0], re.IGNORECASE) if lines else None
     if declared:
         lines[0] = "\n"
@@ -50,7 +52,9 @@ def read_delimited(path: Path, header: bool | None, expect: Sequence[str]) -> It
 
 
 def sample_rows(lines: list[str], whole: bool, delimiter: str) -> list[Row]:
-    rows = list(islice(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), SAMPLE_ROWS))
+    rows: list[Row] = []
+    with suppress(csv.Error):  # too long a cell: reading the body names its row
+        rows += islice(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), SAMPLE_ROWS)
     return rows if whole or len(rows) < 3 else rows[:-1]  # the sample may end inside a quoted cell
 
 
@@ -117,7 +121,7 @@ def quoted_rows(path: Path, lines: Iterable[str], delimiter: str, first: int) ->
             number += 1
     except csv.Error as error:
         if "field limit" in str(error):
-            raise UserError(f"{path}, row {number}: a cell runs past {LONGEST_CELL:,} characters.") from error
+            raise too_long(path, number) from error
         raise UserError(
             f"{path}, row {number}: a cell opens with a quote but does not end with one. "
             'Put quotes around the whole cell and double those inside it ("").'
@@ -134,7 +138,10 @@ def read_body(path: Path, delimiter: str, literal: bool, layout: Layout) -> Iter
             number, rest = layout.skip + 1, ""
             if len(layout.columns) == layout.width > 1:
                 number, rest = yield from regular_blocks(file, delimiter, layout)
-            rows = quoted_rows(path, chain(io.StringIO(rest), file), delimiter, number)
+            lines: Iterable[str] = chain(io.StringIO(rest), file)
+            if layout.width == 1:  # or a line of spaces would be an empty text
+                lines = ("\n" if line.isspace() else line for line in lines)
+            rows = quoted_rows(path, lines, delimiter, number)
         yield from blocks_of_rows(list(layout.columns.values()), fitted(path, rows, layout))
 
 

@@ -42,7 +42,8 @@ def expected_header(rows: Sequence[Row], expect: Sequence[str]) -> tuple[int, in
     for position, row in enumerate(rows[:TITLE_ROWS]):
         found = len(wanted.intersection(map(folded, row)))
         # A data row that happens to read "text" is not a header: a header stands out from what is above it.
-        stands_out = found > 1 or filled(row) > widest_above or not filled(rows[position - 1])
+        above = "".join(rows[position - 1]).strip()
+        stands_out = found > 1 or filled(row) > widest_above or not above or above.startswith("#")
         if found > best[0] and stands_out:
             best = found, position
         widest_above = max(widest_above, filled(row))

@@ -41,17 +41,31 @@ def read_json_lines(path: Path) -> Iterator[Block]:
 
 
 def json_records(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, record in json_values(path):
+        if not isinstance(record, dict):
+            raise UserError(f"{path}, row {number} is not a JSON object. Write a {{...}} on each line, or one list.")
+        yield number, record
+
+
+def json_values(path: Path) -> Iterator[tuple[int, Any]]:
+    """Each line's value, or the items of a file that is one list."""
     with open_text(path) as file:
-        for number, line in enumerate(file, 1):
-            if line.isspace():
-                continue
-            try:
-                record = json.loads(line)
-            except (ValueError, RecursionError):
-                record = None
-            if not isinstance(record, dict):
-                raise UserError(f"{path}, row {number} is not a JSON object. JSON Lines has one {{...}} on each line.")
-            yield number, record
+        lines = ((number, line) for number, line in enumerate(file, 1) if not line.isspace())
+        for position, (number, line) in enumerate(lines):
+            if position == 0 and line.lstrip().startswith("["):
+                items = parsed(line + file.read())
+                if items is None:
+                    raise UserError(f"{path} opens a JSON list, but is not valid JSON.")
+                yield from enumerate(items, 1)
+            else:
+                yield number, parsed(line)
+
+
+def parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
 
 
 def read_parquet(path: Path) -> Iterator[Block]:

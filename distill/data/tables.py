@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from distill.data.table_cells import Block
+from distill.data.table_cells import LONGEST_CELL, Block, too_long
 from distill.data.table_delimited import read_delimited
 from distill.data.table_layout import MISSING, folded
 from distill.data.table_typed import read_json_lines, read_parquet, read_workbook
@@ -129,6 +129,7 @@ def read_blocks(path: Path, header: bool | None, expect: Sequence[str]) -> Itera
     for block in blocks:
         names = block.cells.column_names
         check_distinct(path, names)
+        check_lengths(path, block)
         cells = pa.table([pc.utf8_trim_whitespace(column) for column in block.cells.columns], names)
         block = replace(block, cells=cells)
         # With one column, the formats drop blank lines themselves: what is left is an empty text, and counts.
@@ -145,6 +146,12 @@ def check_distinct(path: Path, names: list[str]) -> None:
         if folded(name) in seen:
             raise UserError(f"{path} has two columns named {name[:40]!r}. Rename one, or add a header row.")
         seen.add(folded(name))
+
+
+def check_lengths(path: Path, block: Block) -> None:
+    for column in block.cells.columns:
+        if column.nbytes > LONGEST_CELL and (long := pc.utf8_length(column).to_numpy() > LONGEST_CELL).any():
+            raise too_long(path, block.numbers[long.argmax()])
 
 
 def without_rows(block: Block, unwanted: list[str]) -> Block:

@@ -8,6 +8,7 @@ import json
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -93,9 +94,15 @@ def mapped(path: Path) -> np.ndarray:
 
 def sources_stamp(corpus: Corpus) -> str:
     """Changes with any source file, and with the code that reads and tokenises them."""
-    code = sorted(path for pattern in ("table*", "text_*", "token*") for path in Path(__file__).parent.glob(pattern))
-    marks = [*map(file_digest, code), *(mark for path in corpus.files.values() for mark in file_marks(path))]
+    marks = [*code_marks(), *(mark for path in corpus.files.values() for mark in file_marks(path))]
     return hashlib.sha256(repr(marks).encode()).hexdigest()
+
+
+@cache
+def code_marks() -> list[str]:
+    """Once: a running job keeps its code, even if distill is upgraded under it."""
+    code = sorted(path for pattern in ("table*", "text_*", "token*") for path in Path(__file__).parent.glob(pattern))
+    return list(map(file_digest, code))
 
 
 def file_marks(path: Path) -> Iterator[object]:

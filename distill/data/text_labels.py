@@ -15,14 +15,16 @@ from distill.data.text_sources import Piece
 from distill.errors import UserError
 
 MOST_CLASSES = 10_000
+SHEET_ERROR = re.compile(r"#(?:N/A|DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!)")
 DECIMAL = re.compile(r"[-+]?[0-9]+(?:[.,][0-9]+)?")
 
 
 def plain(label: str) -> str:
-    """The same for spellings that surely mean one class: Spam and spam, 1 and 1.0."""
+    """The same for spellings that surely mean one class: "Spam" and "spam.", 1 and 1.0."""
+    label = unicodedata.normalize("NFKC", label)
     if DECIMAL.fullmatch(label):
         return re.sub(r"[.,]0{1,2}$|\.0+$", "", label)
-    return " ".join(unicodedata.normalize("NFC", label).casefold().split())
+    return re.sub(r"(?<=\w)\.$", "", " ".join(label.casefold().split()))
 
 
 def value(label: str) -> Decimal:
@@ -45,7 +47,7 @@ class Labels:
         for label, count in Counter(piece.labels).items():
             if label not in self.places or self.named:
                 self.places[label] = f"{self.corpus.files[role]}, row {piece.numbers[piece.labels.index(label)]}"
-            if not label:
+            if not label or SHEET_ERROR.fullmatch(label):
                 raise UserError(
                     f"{self.places[label]} has no label. Label it, delete it, or move it to dataset.unlabeled=FILE."
                 )
@@ -88,16 +90,8 @@ class Labels:
             )
         numbers = sorted(filter(DECIMAL.fullmatch, spellings), key=value)
         words = sorted(set(spellings) - set(numbers))
-        for one, other in pairwise(numbers):
-            if value(one) == value(other):
-                one, other = spellings[one][0], spellings[other][0]
-                raise UserError(
-                    f"{self.places[other]}: the labels {other!r} and {one!r} are the same number. "
-                    "Write one class one way, or give two classes different names."
-                )
-        if len(numbers) > 1 and words and all(word in MISSING for word in words):
-            label = spellings[words[0]][0]
-            raise UserError(f"{self.places[label]} has no label: it reads {label!r} where the others are numbers.")
+        if len(numbers) > 1:
+            self.check_numbered(numbers, words, spellings)
         order = numbers + words
         notes = [
             f"The labels {' and '.join(map(repr, same))} count as one class."
@@ -105,6 +99,24 @@ class Labels:
             if len(same) > 1
         ]
         return [spellings[key][0] for key in order], np.argsort([self.codes[key] for key in order])[rows], notes
+
+    def check_numbered(self, numbers: list[str], words: list[str], spellings: dict[str, list[str]]) -> None:
+        """Among numbered classes, refuse what would silently become one more."""
+        rows = {key: sum(self.counts[label] for label in same) for key, same in spellings.items()}
+        for one, other in pairwise(numbers):
+            if value(one) == value(other):
+                one, other = spellings[one][0], spellings[other][0]
+                raise UserError(
+                    f"{self.places[other]}: the labels {other!r} and {one!r} are the same number. "
+                    "Write one class one way, or give two classes different names."
+                )
+        if words and all(word in MISSING or rows[word] == 1 for word in words):
+            label = spellings[words[0]][0]
+            raise UserError(f"{self.places[label]} has no label: it reads {label[:40]!r} where the others are numbers.")
+        *others, top = numbers
+        total = sum(value(number) * rows[number] for number in others)
+        if rows[top] == 1 and value(top) == total > value(others[-1]) + 1:
+            raise UserError(f"{self.places[spellings[top][0]]} is a total: its label is the others' sum. Delete it.")
 
 
 def stratified_test(labels: np.ndarray, fingerprints: np.ndarray, share: float, seed: int) -> np.ndarray:

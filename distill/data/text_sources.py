@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from distill.data.table_cells import BLOCK_CHARACTERS, open_text
+from distill.data.table_cells import BLOCK_CHARACTERS, LONGEST_CELL, open_text, too_long
 from distill.data.table_layout import folded
 from distill.data.tables import Table, format_suffix, read_chunks
 from distill.data.text_corpus import Corpus
@@ -85,7 +85,7 @@ def read_texts(path: Path, column: str, option: str = "dataset.text_column=NAME"
     """The texts of a table's column, or the lines of a .txt file whose first line does not name that column."""
     if format_suffix(path) == ".txt" and path.is_file():
         with open_text(path) as file:
-            first = file.readline()
+            first = file.readline(BLOCK_CHARACTERS)
         if "\0" in first or not names_column(first, column):
             yield from read_lines(path)
             return
@@ -101,11 +101,14 @@ def names_column(line: str, column: str) -> bool:
 
 def read_lines(path: Path) -> Iterator[list[str]]:
     """A blank line is an empty text, so that line n stays row n; those at the end are dropped."""
-    blank = 0
+    blank = number = 0
     with open_text(path) as file:
         while lines := file.readlines(BLOCK_CHARACTERS):
             if "\0" in lines[0]:
                 raise UnicodeError  # UTF-16, or not text at all
+            number += len(lines)
+            if len(lines[-1]) > LONGEST_CELL:  # a line that long ends its block
+                raise too_long(path, number)
             texts = [""] * blank + [line.strip() for line in lines]
             end = next((row for row in range(len(texts), 0, -1) if texts[row - 1]), 0)
             blank = len(texts) - end

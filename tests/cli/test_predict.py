@@ -176,6 +176,12 @@ def test_inputs_stream_and_the_pieces_add_up(models, tmp_path, monkeypatch, kind
     pd.testing.assert_frame_equal(pd.concat(pieces, ignore_index=True), whole, atol=1e-6)
 
 
+def test_a_frame_is_bounded_by_its_probabilities_too(models, tmp_path, monkeypatch):
+    (tmp_path / "t.txt").write_text("\n".join(TEXTS), "utf-8")
+    monkeypatch.setattr(array_files, "VALUES_AT_ONCE", 2 * len(CLASSES))
+    assert list(map(len, predictions(load_model(models / "text"), tmp_path / "t.txt"))) == [2, 2, 1]
+
+
 @pytest.mark.parametrize(
     "content",
     [

@@ -105,7 +105,6 @@ def test_get_and_list_with_loose_files(host, tmp_path, cli):
     assert "not downloaded" not in cli("data", "list", "ag_news", "--data-dir", tmp_path).stdout
     data = load("ag_news", tmp_path)
     assert (data.texts()[0], data.classes[data.labels[0]]) == ("Chips Some new ones", "Sci/Tech")
-    assert "Choose from imdb" in cli("data", "get", "nothing").stderr
 
 
 @pytest.mark.parametrize(

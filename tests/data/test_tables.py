@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from distill.data import table_cells, table_delimited
 from distill.data.tables import read_chunks, read_table
+from distill.data.text_sources import read_texts
 from distill.errors import UserError
 
 ROWS = [["good, really", "1"], ["NA", "0"], ["café", "1"]]
@@ -71,6 +72,7 @@ def test_every_format_gives_the_cells_as_the_user_sees_them(tmp_path):
     paths = [
         tmp_path / "t.parquet",
         saved(tmp_path, lines, "t.jsonl"),
+        saved(tmp_path, frame.to_json(orient="records", indent=2), "t.json"),
         saved(tmp_path, gzip.compress(lines.encode()), "t.jsonl.gz"),
         saved(tmp_path, gzip.compress(CLEAN.encode()), "T.CSV.GZ"),
         saved(tmp_path, CLEAN, "t.responses"),
@@ -99,8 +101,10 @@ def test_the_index_is_the_row_that_a_spreadsheet_shows(tmp_path):
         ('text\n"well, yes"\n\n""\n"two\nlines"\n', ["well, yes", "", "two\nlines"]),
         ('text\n"Up" is good, yes\n"opens\nplain\n', ['"Up" is good, yes', '"opens', "plain"]),
         ("text,label\n" + "x" * 2**20 + ",1\n", ["x" * 2**20]),
+        ("# Exported today\ntext\nyes\n  \nno\n", ["yes", "no"]),
+        ("text,label\npadded\0,1\n", ["padded\0"]),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_quotes_commas_and_long_cells(tmp_path, content, texts):
     assert list(read_table(saved(tmp_path, content), expect=["text"]).column("text")) == texts
@@ -122,14 +126,32 @@ def test_quotes_commas_and_long_cells(tmp_path, content, texts):
         ("t.csv.gz", gzip.compress(CLEAN.encode())[:-12], "not a whole gzip file"),
         ("t.jsonl", '{"a": 1}\n{"a": \n', "row 2 is not a JSON object"),
         ("t.jsonl", '{"a": "\\ud83d"}\n', "half of an escaped character"),
+        ("t.json", '[{"a": 1},\n', "not valid JSON"),
         ("t.xlsx", CLEAN, "cannot be read as a spreadsheet"),
         ("t.parquet", CLEAN, "cannot be read as Parquet"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_unclear_files_get_a_message(tmp_path, name, content, message):
     with pytest.raises(UserError, match=message):
         read_table(saved(tmp_path, content, name))
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "piece", "after", "row"),
+    [
+        ("t.csv", "id,text\n1,", "x", "\n", 2),
+        ("t.csv", 'id,text\n1,"', "x" * 2**20 + "\n", '"\n', 2),
+        ("t.csv", "id,text\n" + "1,x\n" * 20_000 + "2,", "x", "\n", 20_002),
+        ("t.jsonl", '{"text": "x"}\n{"text": "', "x", '"}', 2),
+        ("t.txt", "x\ny\n", "x", "\nz", 3),
+    ],
+    ids=range(5),
+)
+def test_a_text_past_the_limit_is_refused(tmp_path, name, before, piece, after, row):
+    path = saved(tmp_path, before + piece * (table_cells.LONGEST_CELL // len(piece) + 1) + after, name)
+    with pytest.raises(UserError, match=f"row {row}: a cell runs past"):
+        list(read_texts(path, "text"))
 
 
 def test_the_expected_names_choose_among_sheets(tmp_path):
@@ -146,6 +168,8 @@ def test_the_expected_names_choose_among_sheets(tmp_path):
         ("1,,\n0,1,1\n1,0,1\n", [["1", "2", "3"], ["1", "", ""]]),
         ("1,5;2,5\n3,5;4,5\n", [["1", "2"], ["1,5", "2,5"]]),
         ("0,1,2,3\n5,5,5,5\n", [["0", "1", "2", "3"], ["5", "5", "5", "5"]]),
+        ("0,1\n0.5,2.0\n", [["0", "1"], ["0.5", "2.0"]]),
+        ("0,1\n1,1\n", [["1", "2"], ["0", "1"]]),
         (",a\n0,5\n1,6\n", [["column 1", "a"], ["0", "5"]]),
         ("q1,q2\nyes,no\nno,no\n", [["q1", "q2"], ["yes", "no"]]),
         ("yes,no\nno,no\n", [["1", "2"], ["yes", "no"]]),

@@ -75,6 +75,7 @@ def test_a_split_keeps_copies_together_and_every_class_in_training(rows, share):
     [
         (["Spam", " spam ", "Spam", "ham"], ["ham", "Spam"], [1, 1, 1, 0]),
         (["1", "1.0", "-1", "1"], ["-1", "1"], [1, 1, 0, 1]),
+        (["yes", "Yes.", "ｙｅｓ", "no"], ["no", "yes"], [1, 1, 1, 0]),
         (["NA", "EU", "NA", "EU"], ["EU", "NA"], [1, 0, 1, 0]),
     ],
 )
@@ -89,6 +90,9 @@ def test_labels_come_back_as_written_and_spellings_of_one_class_merge(files, lab
     [
         ({"train": TRAIN + "so so,\n"}, "train.csv, row 5 has no label"),
         ({"train": "text,label\na,1\nb,0\nc,NA\n"}, "row 4 has no label: it reads 'NA'"),
+        ({"train": "text,label\n-,stars\na,1\nb,0\nc,1\n"}, "row 2 has no label: it reads 'stars'"),
+        ({"train": TRAIN + "so so,#REF!\n"}, "row 5 has no label"),
+        ({"train": "text,label\na,1\nb,2\nc,2\nTotal,5\n"}, "row 5 is a total"),
         ({"train": TRAIN, "test": TEST + "meh;so so\n"}, "test.csv, row 4: the label 'meh' is not in"),
         ({"train": "text,label\na,x\nb,X\n"}, "at least two classes"),
         ({"train": "text,label\na,1.1\nb,1.10\n"}, "row 3: the labels '1.10' and '1.1' are the same number"),
@@ -96,7 +100,7 @@ def test_labels_come_back_as_written_and_spellings_of_one_class_merge(files, lab
         ({"train": "body,label\na,1\n"}, "no column 'text'.*'body', 'label'.*dataset.text_column"),
         ({"train": "text,label\n"}, "has no texts"),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_unclear_files_get_a_message_and_cache_nothing(files, tmp_path, contents, message):
     with pytest.raises(UserError, match=message):
