@@ -55,7 +55,7 @@ def ancova(
         warnings += model.warnings
         if tests[-1]["slopes_p"] < 0.05:
             warnings.append(
-                f"{outcome}: the covariates' slopes differ between the groups (p = {tests[-1]['slopes_p']:.2g}), "
+                f"{outcome}: the covariates' slopes differ between the groups (p < .05), "
                 "so the groups' difference depends on the covariates, and this test describes only its average."
             )
     tables = pd.DataFrame(tests), pd.concat(means, ignore_index=True), pd.concat(differences, ignore_index=True)

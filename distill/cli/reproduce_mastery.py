@@ -31,4 +31,5 @@ def main(overrides: list[str]) -> None:
     check_folder(out, [])
     claims = reproduce(out, Path(settings.get("data_dir") or default_data_dir()).expanduser(), seed_list(seeds))
     print_table(claims_table(claims))
+    say(*(f"{row.claim}: {row.measure}." for row in claims[claims.effect.isna()].itertuples()))
     say(f"Report: {out / 'report.html'}")

@@ -22,7 +22,12 @@ class Run:
 
 
 def random_starts(starts: int, classes: int, exercises: int, seed: int) -> np.ndarray:
+    """In every second start each class has one level on all exercises, and the others are wholly random.
+
+    With many thinly answered exercises, random starts stall with the classes swapped on some of them.
+    """
     parameters = np.random.default_rng(seed).uniform(0.1, 0.9, (starts, classes, 1 + exercises))
+    parameters[::2] = (np.arange(classes)[:, None] + parameters[::2, :, :1]) / classes
     parameters[..., 0] = 1 / classes
     return parameters
 

@@ -8,6 +8,8 @@ from distill.mastery.em import log_table
 from distill.mastery.net import Net
 from distill.mastery.outcomes import Log, did_well
 
+FEATURE = np.float32  # a log's features are most of its memory
+
 
 class History:
     """Each answer's earlier answers: on the same exercise (`tried`, `right`) and on any."""
@@ -37,7 +39,7 @@ class History:
     def fading(self, features: np.ndarray) -> np.ndarray:
         """The features, and a copy that fades as the learner's record on this exercise grows."""
         columns = features.reshape(len(self.tried), -1)
-        return np.hstack([columns, columns / (1 + self.tried[:, None])])
+        return np.hstack([columns, columns / (1 + self.tried[:, None]).astype(FEATURE)], dtype=FEATURE)
 
 
 def _record(key: np.ndarray, correct: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -47,4 +49,5 @@ def _record(key: np.ndarray, correct: np.ndarray) -> tuple[np.ndarray, np.ndarra
     right = (answers.cumsum().to_numpy() + tried + 1) // 2 - correct
     last = answers.shift(fill_value=0).to_numpy()
     share = (right + 1) / (tried + 2)
-    return tried, right, np.column_stack([tried == 0, np.log1p(right), np.log1p(tried - right), share - 0.5, last])
+    regressors = [tried == 0, np.log1p(right), np.log1p(tried - right), share - 0.5, last]
+    return tried, right, np.stack(regressors, axis=1, dtype=FEATURE)

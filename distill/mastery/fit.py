@@ -16,6 +16,7 @@ from distill.mastery.outcomes import Outcomes
 RESTARTS = 10
 MAX_CLASSES = 20
 MAX_RESTARTS = 1000
+MAX_PARAMETERS = 5_000_000  # of all restarts, which are held at once
 SAME_MAXIMUM = 0.01  # restarts whose log-likelihoods differ by less found the same solution
 
 
@@ -62,6 +63,11 @@ def fit(
     sizes = _determined(wanted, exercises, empty)
     if skipped := [str(size) for size in wanted if size > max(sizes)]:
         warnings.append(f"{exercises} exercises leave {listed(skipped)} classes under-determined: not fitted.")
+    if restarts * max(sizes) * exercises > MAX_PARAMETERS:
+        raise UserError(
+            f"Restarts × classes × exercises may be {MAX_PARAMETERS:,} at most; got {restarts} × {max(sizes)} × "
+            f"{exercises:,}. Use fewer, or choose a topic's exercises with --only."
+        )
 
     solver = em.EM(outcomes.cells)
     runs = {}

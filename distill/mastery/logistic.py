@@ -6,6 +6,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
+from distill.mastery.outcomes import row_slices
+
 RIDGE = 1.0  # keeps an exercise that everybody gets right finite
 
 
@@ -15,7 +17,7 @@ class Logistic:
     slopes: np.ndarray
 
     def logits(self, exercise: np.ndarray, features: np.ndarray) -> np.ndarray:
-        return self.intercepts[exercise] + features @ self.slopes
+        return self.intercepts[exercise] + np.einsum("ij,j->i", features, self.slopes)  # makes no float64 copy
 
 
 def log_loss(logits: np.ndarray, correct: np.ndarray) -> np.ndarray:
@@ -31,19 +33,21 @@ def fit_logistic(exercise: np.ndarray, features: np.ndarray, correct: np.ndarray
         return logits, log_loss(logits, correct).sum() + penalty
 
     rows, width = features.shape
-    by_exercise = sparse.csc_array((np.ones(rows), exercise, np.arange(rows + 1)), shape=(exercises, rows))
     model = Logistic(np.zeros(exercises), np.zeros(width))
     logits, cost = assess(model)
     gain = np.inf
     while gain > 1e-7 * rows:
-        chance = expit(logits)
-        error, weight = chance - correct, chance * (1 - chance)
-        weighted = features * weight[:, None]
-        diagonal = by_exercise @ weight + RIDGE
-        cross = by_exercise @ weighted
-        alone = (by_exercise @ error + RIDGE * model.intercepts) / diagonal
-        hessian = weighted.T @ features + RIDGE * np.eye(width) - (cross.T / diagonal) @ cross
-        slopes = np.linalg.solve(hessian, error @ features + RIDGE * model.slopes - alone @ cross)
+        sums, moments = np.zeros((exercises, 2 + width)), np.zeros((width, 2 + width))
+        for block in row_slices(rows, 2 + width):
+            chance, inputs = expit(logits[block]), features[block].astype(float)
+            weight, size = chance * (1 - chance), len(chance)
+            terms = np.column_stack([chance - correct[block], weight, inputs * weight[:, None]])
+            sums += sparse.csc_array((np.ones(size), exercise[block], np.arange(size + 1)), (exercises, size)) @ terms
+            moments += inputs.T @ terms
+        diagonal, cross = sums[:, 1] + RIDGE, sums[:, 2:]
+        alone = (sums[:, 0] + RIDGE * model.intercepts) / diagonal
+        hessian = moments[:, 2:] + RIDGE * np.eye(width) - (cross.T / diagonal) @ cross
+        slopes = np.linalg.solve(hessian, moments[:, 0] + RIDGE * model.slopes - alone @ cross)
         intercepts = alone - cross @ slopes / diagonal
         for length in 0.5 ** np.arange(30):
             trial = Logistic(model.intercepts - length * intercepts, model.slopes - length * slopes)

@@ -15,7 +15,7 @@ from distill.mastery import em
 from distill.mastery.outcomes import MISSING, POOR, THRESHOLD, WELL, Indicators, Outcomes, row_slices
 
 FORMAT_VERSION = 1
-MAX_SIMULATED_CELLS = 500_000_000
+MAX_CELLS = 500_000_000  # learners × exercises, predicted or simulated
 
 
 @dataclass
@@ -97,6 +97,9 @@ class Net:
 
     def predict_chunks(self, outcomes: Outcomes) -> Iterator[pd.DataFrame]:
         """`predict`, some learners at a time: learners × exercises may not fit in memory."""
+        if len(outcomes.learners) * len(self.exercises) > MAX_CELLS:
+            most = MAX_CELLS // len(self.exercises)
+            raise UserError(f"This model predicts for {most:,} learners at a time, at most: split the file.")
         net = self.cautious()
         mastery, posterior = net.mastery(outcomes), net.posterior(outcomes)
         columns = [f"p_well_{name}" for name in self.exercises]
@@ -110,7 +113,7 @@ class Net:
 
     def simulate(self, learners: int, missing: float = 0.0, seed: int = 0) -> Outcomes:
         """Draw learners, and hide each outcome with probability `missing`."""
-        most = MAX_SIMULATED_CELLS // max(len(self.exercises), 10)
+        most = MAX_CELLS // max(len(self.exercises), 10)
         if not 1 <= learners <= most:
             raise UserError(f"The number of learners must be from 1 to {most:,}; got {learners:,}.")
         if not 0 <= missing < 1:

@@ -7,13 +7,14 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from distill.errors import UserError
-from distill.mastery.features import History
+from distill.mastery.features import FEATURE, History
 from distill.mastery.fit import fit
 from distill.mastery.logistic import fit_logistic, log_loss
 from distill.mastery.outcomes import THRESHOLD, Log
 
 FOLDS = 5
 LEAST_LEARNERS = 20  # resampling fewer gives intervals that are too narrow
+MOST_ANSWERS = 20_000_000
 RESAMPLES = 2000
 BASELINES = ("exercise record", "overall record")
 EARLIER = {"0": (0, 0), "1": (1, 1), "2": (2, 2), "3 to 4": (3, 4), "5 to 9": (5, 9), "10+": (10, np.inf)}
@@ -109,16 +110,22 @@ def payoff(log: Log, threshold: float = THRESHOLD, classes: int = 2, seed: int =
     """Hold out each fifth of the learners in turn, fitting the net and the regressions on the others."""
     if (learners := len(np.unique(log.learner))) < LEAST_LEARNERS:
         raise UserError(f"Holding out learners needs at least {LEAST_LEARNERS} with answers; this log has {learners}.")
+    if len(log.correct) > MOST_ANSWERS:
+        raise UserError(
+            f"This takes up to {MOST_ANSWERS:,} answers; the log has {len(log.correct):,}. Use fewer learners."
+        )
     fold = (np.random.default_rng(seed).permutation(len(log.learners)) % FOLDS)[log.learner]
     history = History(log)
-    own = np.column_stack([np.ones(len(fold)), history.on_exercise])
-    records = dict(zip(BASELINES, [own, np.hstack([own, history.fading(history.overall)])], strict=True))
+    # Columns: mastery, a constant and the record on the exercise, the overall record. Each model takes a stretch.
+    features = np.hstack([np.ones((len(fold), 3), FEATURE), history.on_exercise, history.fading(history.overall)])
+    ends = dict(zip(BASELINES, [3 + history.on_exercise.shape[1], features.shape[1]], strict=True))
     without, with_mastery = ({name: np.empty(len(fold)) for name in BASELINES} for _ in range(2))
     for held_out in (fold == number for number in range(FOLDS)):
         training = log.take(~held_out)
-        mastery = history.fading(history.mastery(fit(training.outcomes(threshold), classes, seed=seed).net.cautious()))
-        for name, record in records.items():
-            for logits, features in [(without, record), (with_mastery, np.hstack([record, mastery]))]:
-                model = fit_logistic(training.exercise, features[~held_out], training.correct, len(log.exercises))
-                logits[name][held_out] = model.logits(log.exercise[held_out], features[held_out])
+        net = fit(training.outcomes(threshold), classes, seed=seed).net
+        features[:, :2] = history.fading(history.mastery(net.cautious()))
+        for name, end in ends.items():
+            for logits, used in [(without, slice(2, end)), (with_mastery, slice(end))]:
+                model = fit_logistic(training.exercise, features[~held_out, used], training.correct, len(log.exercises))
+                logits[name][held_out] = model.logits(log.exercise[held_out], features[held_out, used])
     return Payoff(log, history.tried, without, with_mastery, seed)

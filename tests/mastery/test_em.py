@@ -77,6 +77,19 @@ def test_recovers_the_truth_with_mastered_last(seed):
     np.testing.assert_allclose(result.net.parameters, truth.parameters, atol=0.03)
 
 
+def test_many_thinly_answered_exercises_do_not_stall_the_fit():
+    data = Net.from_pairs(0.5, [[0.4, 0.85]] * 3000).simulate(1500, missing=0.99)
+    (from_truth,) = em.EM(data.cells).run(Net.from_pairs(0.5, [[0.4, 0.85]] * 3000).parameters[None])
+    result = fit(data, restarts=2)
+    assert result.log_likelihood > from_truth.trace[-1] - 30
+    assert np.diff(result.net.well, axis=0).mean() > 0.4
+
+
+def test_a_fit_too_large_to_hold_is_refused():
+    with pytest.raises(UserError, match="1000 × 20 × 300"):
+        fit(Net.from_pairs(0.5, [[0.4, 0.85]] * 300).simulate(5), classes=20, restarts=1000)
+
+
 def test_bic_finds_three_classes_and_orders_them():
     truth = Net(list("abcdefghij"), [0.3, 0.5, 0.2], np.repeat([[0.1], [0.5], [0.9]], 10, axis=1))
     result = fit(truth.simulate(3000), classes=range(1, 5), restarts=3)
