@@ -3,7 +3,8 @@
 import copy
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -67,9 +68,17 @@ class Tokens(Inputs):
 
 def encode(texts: Sequence[str], form: dict[str, Any]) -> Tokens:
     """New texts in the form that a saved model reads."""
+    return encoder(form)(texts)
+
+
+def encoder(form: dict[str, Any]) -> Callable[[Sequence[str]], Tokens]:
+    """`encode` for many calls: indexing the vocabulary takes far longer than one text does."""
+    return partial(_encode, form, {word: number for number, word in enumerate(form["vocabulary"])})
+
+
+def _encode(form: dict[str, Any], numbers: dict[str, int], texts: Sequence[str]) -> Tokens:
     from distill.data.tokenizer import split_words
 
-    numbers = {word: number for number, word in enumerate(form["vocabulary"])}
     flat, lengths = [np.zeros(0, np.int32)], [np.zeros(1, np.int64)]
     for start in range(0, len(texts), TEXTS_AT_ONCE):
         words = split_words(texts[start : start + TEXTS_AT_ONCE], form["max_length"])
