@@ -122,7 +122,15 @@ wait $sweep && scontrol show job
 
 @pytest.mark.skipif(not shutil.which("slurmctld") or os.geteuid() != 0, reason="needs Slurm's daemons, and root")
 def test_a_requeued_slurm_sweep_equals_a_local_one(cli, tmp_path):
-    sweep = "-m", "strategy=direct,active", "trainer.epochs=20", "trainer.patience=null", "seeds=2"
+    # Saving at every step makes the first lesson long enough to interrupt.
+    sweep = (
+        "-m",
+        "strategy=direct,teacher_only",
+        "trainer.epochs=40",
+        "teacher_trainer.epochs=1",
+        "trainer.patience=null",
+        "seeds=2",
+    )
     slurm = "hydra/launcher=slurm", "hydra.launcher.cpus_per_task=1", "hydra.launcher.array_parallelism=1"
     out = tmp_path / "slurm"
     command = *TRAIN, *sweep, *slurm, "runtime.checkpoint_seconds=0", f"out={out}"
