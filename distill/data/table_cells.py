@@ -16,7 +16,7 @@ from distill.errors import UserError
 
 BLOCK_CHARACTERS = 2**22
 BLOCK_CELLS = 2**18
-LONGEST_CELL = 2**24  # characters; tokenising takes some 40 bytes for each
+LONGEST_CELL = 2**23  # characters; tokenising takes tens of bytes for each
 
 
 @dataclass(frozen=True)
