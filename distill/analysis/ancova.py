@@ -49,11 +49,12 @@ def ancova(
     for outcome in outcomes:
         rows = people.dropna(subset=[outcome, group, *covariates])
         model = _Model(rows, outcome, group, levels, covariates, cluster)
-        tests.append({"outcome": outcome, **model.test(), "n": len(rows), "left_out": len(people) - len(rows)})
+        test = model.test()
+        tests.append({"outcome": outcome, **test, "n": len(rows), "left_out": len(people) - len(rows)})
         means.append(model.means())
         differences.append(model.differences())
         warnings += model.warnings
-        if tests[-1]["slopes_p"] < 0.05:
+        if test["slopes_p"] < 0.05:
             warnings.append(
                 f"{outcome}: the covariates' slopes differ between the groups (p < .05), "
                 "so the groups' difference depends on the covariates, and this test describes only its average."

@@ -74,7 +74,7 @@ def fit(
     for size in [1, *sizes]:  # one class says whether there is anything to find
         starts = em.random_starts(restarts if size > 1 else 1, size, exercises, seed)
         runs[size] = sorted(solver.run(starts, max_iterations), key=lambda run: -run.trace[-1])
-    candidates = _compare(runs, learners=np.count_nonzero(outcomes.answers(axis=1)))
+    candidates = _compare(runs, learners=int(np.count_nonzero(outcomes.answers(axis=1))))
     chosen = int(candidates.set_index("classes").bic[sizes].idxmin())
     result = Fit(to_net(runs[chosen][0].parameters, outcomes), outcomes, runs[chosen], candidates, warnings)
     warnings += _doubts(result)

@@ -148,7 +148,7 @@ class Net:
             content = read_versioned(path, FORMAT_VERSION)
         try:
             well = np.array(list(content["items"].values()), float).T
-            shares = content.get("shares") or [1 - content["prior"], content["prior"]]
+            shares = np.array(content.get("shares") or [1 - content["prior"], content["prior"]], float)
             reading = float(content.get("threshold", THRESHOLD)), bool(content.get("one_is_well", True))
             tried = np.array(content["tried"], float) if "tried" in content else None
             net = cls(list(content["items"]), shares, well, *reading, tried)

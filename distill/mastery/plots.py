@@ -78,6 +78,7 @@ def plot_payoff(table: pd.DataFrame, path: Path) -> Path:
             panel.vlines(at, rows[f"{gain}_low"], rows[f"{gain}_high"], color=COLORS[k])
             panel.plot(at, rows[gain], "os"[k], markersize=4.5, color=COLORS[k], label=f"added to the {baseline}")
             panel.set_xticks(range(len(rows)), rows.earlier_problems)
+        panel.margins(x=0.1)
         panel.set(xlabel="Earlier problems of that exercise", ylabel=label)
     if len(baselines):
         figure.legend(*axes[0, 0].get_legend_handles_labels(), frameon=False, loc="outside upper center", ncols=2)

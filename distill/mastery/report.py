@@ -44,7 +44,7 @@ def warnings(result: Fit) -> list[str]:
 def tally(learners: pd.DataFrame) -> str:
     above, below = (learners.p_mastered > SURE).sum(), (learners.p_mastered < 1 - SURE).sum()
     text = (
-        f"The probability of mastery is over {SURE} for {above:,} learners, under {1 - SURE:.1f} for {below:,}, "
+        f"The probability of mastery is over {SURE} for {above:,} of the learners, under {1 - SURE:.1f} for {below:,}, "
         f"and in between for {len(learners) - above - below:,}."
     )
     silent = (learners.tried == 0).sum()
@@ -156,7 +156,9 @@ def payoff_table(rows: pd.DataFrame) -> pd.DataFrame:
         gains = (rows[f"{score}_gain{end}"] for end in ("", "_low", "_high"))
         columns[name] = rows[score].map("{:.4f}".format).replace("nan", "")
         columns[f"{name} with mastery"] = rows[f"{score}_with_mastery"].map("{:.4f}".format).replace("nan", "")
-        columns[f"{name} gain"] = [with_interval(*gain, style="+z.4f") for gain in zip(*gains, strict=True)]
+        columns[f"{name} gain"] = [
+            with_interval(gain, low, high, "+z.4f") for gain, low, high in zip(*gains, strict=True)
+        ]
     return pd.DataFrame(columns)
 
 

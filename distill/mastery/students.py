@@ -24,7 +24,8 @@ def study_outcomes(study: Study, threshold: float = THRESHOLD) -> list[Outcomes]
 
 def _outcomes(study: Study, conditions: list[Condition], threshold: float) -> Outcomes:
     classes = conditions[0].classes
-    who, rows, seen, failed, repeated = [], [], set(), 0, 0
+    who: list[tuple] = []
+    rows, seen, failed, repeated = [], set(), 0, 0
     for condition in conditions:
         for student in (result for result in study.results(condition) if result.role == "student"):
             network = condition.identity, student.seed, student.peer
