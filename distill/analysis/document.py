@@ -149,7 +149,7 @@ def _accuracy(document: Document, report: Report) -> None:
 
 def _provenance(document: Document, report: Report) -> None:
     document.heading("Data and environment")
-    for note in dict.fromkeys(f"{group.dataset}: {note}" for group in report.groups for note in group.data_notes):
+    for note in report.data_notes:
         document.paragraph(note)
     values: dict[str, dict[str, None]] = {}
     for cell in (cell for group in report.groups for cell in group.main_cells):

@@ -59,6 +59,10 @@ class Report:
         return what_is_missing(self.groups) if self.groups else ["The study has no conditions yet."]
 
     @property
+    def data_notes(self) -> list[str]:
+        return list(dict.fromkeys(f"{group.dataset}: {note}" for group in self.groups for note in group.data_notes))
+
+    @property
     def notes(self) -> list[str]:
         """Sentences on how conditions were matched."""
         versions = Counter((group.experiment, group.dataset) for group in self.groups)

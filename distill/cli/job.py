@@ -1,5 +1,6 @@
 """One Hydra job: a condition on all of its seeds."""
 
+import gc
 import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -25,6 +26,7 @@ from distill.training.strategies import Setup, Strategy
 from distill.training.world import World
 
 log = logging.getLogger(__name__)
+gc.freeze()  # PyTorch is loaded, and no collection in the middle of a lesson need walk it again
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The `distill` command: finds the subcommand and turns a user's mistake into one message."""
 
 import argparse
+import gc
 import sys
 from importlib import import_module
 
@@ -31,6 +32,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--version", action="version", version=f"distill {__version__}")
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="see `distill COMMAND --help`")
     command = parser.parse_args(arguments[:1] or ["--help"]).command
+    gc.set_threshold(100_000)  # by default, collections walk PyTorch's modules for a quarter of a short run
     sys.path.append("")  # so that a config can name code in the working directory
     try:
         import_module(f"distill.cli.{command}").main(arguments[1:])

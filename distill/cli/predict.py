@@ -1,7 +1,6 @@
 """`distill predict`: label a file with a saved model."""
 
 import argparse
-import gc
 from pathlib import Path
 
 from distill.cli.outputs import say
@@ -23,11 +22,8 @@ def main(arguments: list[str]) -> None:
     )
     options = parser.parse_args(arguments)
 
-    gc.disable()  # collections would walk PyTorch's modules again and again: a quarter of a short run
     from distill.predict import predict
 
-    gc.freeze()
-    gc.enable()
     rows = predict(
         options.model,
         options.input,

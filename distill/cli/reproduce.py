@@ -38,6 +38,10 @@ def main(arguments: list[str]) -> None:
 
 
 def _train(study: str, arguments: list[str]) -> None:
+    from unittest.mock import patch
+
+    from hydra.plugins.sweeper import Sweeper
+
     from distill.cli.launch import Launch
     from distill.cli.overrides import key_of, separate, value_of
     from distill.errors import UserError
@@ -54,7 +58,8 @@ def _train(study: str, arguments: list[str]) -> None:
     sweeps = [[f"experiment={name}", *overrides] for name in experiments]
 
     launch = Launch()
-    with launch.resumable(["reproduce", study, *arguments]):
+    # Hydra would compose every job twice, once as a check. The presets are sound, so any mistake shows in the first.
+    with launch.resumable(["reproduce", study, *arguments]), patch.object(Sweeper, "validate_batch_is_legal"):
         if study == "text":
             from distill.cli.forecast import announce_duration
 

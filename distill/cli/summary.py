@@ -26,6 +26,8 @@ def print_summary(report: Report) -> None:
         console.print("* This verdict does not survive resampling the test examples as well.")
     if any(cell.condition.subset for cell in report.published):
         console.print("Published figures are for the full data sets; a subset's do not compare.")
+    for note in report.data_notes:
+        console.print(printable(note))
     for sentence in [*report.notes, *report.missing]:
         console.print(printable(sentence), style="yellow")
     # Not wrapped, so that they can be copied.

@@ -31,13 +31,14 @@ class StackedLinear(nn.Module):
     def __init__(self, layers: Sequence[nn.Module]) -> None:
         super().__init__()
         weights, biases = ([layer.get_parameter(name) for layer in layers] for name in ("weight", "bias"))
-        self.weight = nn.Parameter(torch.stack([weight.detach().T for weight in weights]))
-        self.bias = nn.Parameter(torch.stack([bias.detach()[None] for bias in biases]))
+        self.weight = nn.Parameter(torch.stack([weight.detach() for weight in weights]))
+        self.bias = nn.Parameter(torch.stack([bias.detach()[:, None] for bias in biases]))
         for seed, (weight, bias) in enumerate(zip(weights, biases, strict=True)):
-            weight.data, bias.data = self.weight.data[seed].T, self.bias.data[seed, 0]
+            weight.data, bias.data = self.weight.data[seed], self.bias.data[seed, :, 0]
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return torch.baddbmm(self.bias, inputs, self.weight)
+        # Examples as columns: BLAS is a third faster with the narrow side on the left.
+        return torch.baddbmm(self.bias, self.weight, inputs.mT).mT
 
 
 class StackedDropout(nn.Module):

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from distill.data.dataset import UNLABELED
+from distill.models import fast
 from distill.models.stacking import can_stack
 from distill.seeding import stream
 from distill.training.cohort import LOGITS, Cohort, Outputs, Tapped
@@ -50,17 +51,16 @@ class Classroom:
             who: Updater(who.optimizer, self.cohorts[who].module, modules.parameters(), len(materials), lab.fast)
             for who, modules in self.modules.items()
         }
-        self.ones = [torch.ones(len(materials), device=lab.device) for _ in self.terms]
-        self.gradients: Any = self._gradients
+        self.graphed = None
         if can_capture(lesson, list(self.cohorts.values()), lab):
-            self.gradients = Graphed(self._gradients, [cohort.module for cohort in self.cohorts.values()])
+            self.graphed = Graphed(self._gradients, [cohort.module for cohort in self.cohorts.values()])
 
     def step(self, batch: Batch, step: int) -> list[Tensor]:
         """Update every learner from one forward pass, and return their losses, one per seed."""
         self._reseed(step)
         for learner, updater in self.updaters.items():
             updater.prepare(learner.optimizer.rate_factor(step, self.feed.steps, self.feed.per_epoch))
-        losses = self.gradients(batch, step)
+        losses = (self.graphed or self._gradients)(batch, step)
         for updater, loss in zip(self.updaters.values(), losses, strict=True):
             updater.step(loss)
         return losses
@@ -73,7 +73,7 @@ class Classroom:
         if self.lab.world.size > 1:  # every process computes the same whole loss, random negatives and all
             _seed_everything(stream(self.feed.streams[0], step), self.lab.device)
         losses = [self._loss(learner, outputs, batch, (step + 1) / self.feed.per_epoch) for learner in self.terms]
-        torch.autograd.backward(losses, self.ones)
+        sum(losses[1:], losses[0]).sum().backward()
         return [loss.detach() for loss in losses]
 
     def _loss(self, learner: Learner, outputs: Mapping[Learner, Outputs], batch: Batch, epoch: float) -> Tensor:
@@ -120,7 +120,10 @@ class Classroom:
         """Afterwards the optimizers let go of the models, and the caller's random state is as it was."""
         python_state, numpy_state = random.getstate(), np.random.get_state()
         try:
-            with torch.random.fork_rng(devices=[self.lab.device] if self.lab.device.type == "cuda" else []):
+            with (
+                torch.random.fork_rng(devices=[self.lab.device] if self.lab.device.type == "cuda" else []),
+                nullcontext() if self.lab.runtime.fast else fast.disabled(),
+            ):
                 yield
         finally:
             random.setstate(python_state)

@@ -70,7 +70,11 @@ class Updater:
                 parameters = [ours for ours in parameters if all(ours is not its for its in deferred.parameters)]
         fusable = fast and recipe.target in FUSED and all(_fusable(parameter) for parameter in parameters)
         fusable &= not any(getattr(module, "sparse", False) for module in model.modules())
-        self.parts.append(recipe.build(parameters, seeds=seeds, **({"fused": True} if fusable else {})))
+        changes = {key: value for key, value in recipe.options.items() if value}
+        if fusable and recipe.target is torch.optim.SGD and list(changes) == ["lr"] and changes["lr"] > 0:
+            self.parts.append(PlainSGD(parameters, changes["lr"]))
+        else:
+            self.parts.append(recipe.build(parameters, seeds=seeds, **({"fused": True} if fusable else {})))
         self.rates = [[group["lr"] for group in part.param_groups] for part in self.parts]
 
     def prepare(self, rate_factor: float) -> None:
@@ -105,6 +109,29 @@ class Updater:
     def load_state_dict(self, states: list[Any]) -> None:
         for part, state in zip(self.parts, states, strict=True):
             part.load_state_dict(state)
+
+
+class PlainSGD:
+    """SGD with no option but its rate. On a small model, torch.optim's bookkeeping costs more than the update."""
+
+    def __init__(self, parameters: Sequence[Tensor], lr: float) -> None:
+        self.parameters, self.param_groups = parameters, [{"lr": lr}]
+
+    def zero_grad(self) -> None:
+        for parameter in self.parameters:
+            parameter.grad = None
+
+    def step(self) -> None:
+        rate = self.param_groups[0]["lr"]
+        for parameter in self.parameters:
+            if (gradient := parameter.grad) is not None:
+                parameter.data.add_(gradient, alpha=-rate)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """It has no state."""
 
 
 def _fusable(parameter: Tensor) -> bool:

@@ -71,6 +71,7 @@ def test_each_strategy_equals_a_plain_loop(bench, name, fast):
 @pytest.mark.parametrize(
     "recipe",
     [
+        Recipe(torch.optim.SGD, {"lr": 0.1}),
         Recipe(torch.optim.SGD, {"lr": 0.1, "momentum": 0.9, "weight_decay": 0.01}),
         Recipe(torch.optim.AdamW, {"lr": 0.01, "weight_decay": 0.1}),
     ],
