@@ -97,14 +97,21 @@ def test_a_stored_study_and_its_models_open_whole(cli, stored, tmp_path):
     for name in "results.csv", "comparisons.csv":
         expected = pd.read_csv(stored / "expected" / name)
         pd.testing.assert_frame_equal(pd.read_csv(stored / "study" / name)[expected.columns], expected)
-    for family, path in pd.read_csv(stored / "expected" / "models.csv").itertuples(index=False):
-        assert cli("predict", stored / path, stored / "texts.csv", "--out", tmp_path / "p.csv").returncode == 0
+    for family, path, source in pd.read_csv(stored / "expected" / "models.csv").itertuples(index=False):
+        assert cli("predict", stored / path, stored / source, "--out", tmp_path / "p.csv").returncode == 0
         expected = pd.read_csv(stored / "expected" / f"{family}.csv")
         pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "p.csv")[expected.columns], expected, atol=1e-5)
 
 
+def test_a_stored_mastery_model_opens_whole(cli, stored, tmp_path):
+    done = cli("mastery", "predict", stored / "mastery/model.json", stored / "answers.csv", "--out", tmp_path / "p.csv")
+    assert done.returncode == 0, done.stderr
+    expected = pd.read_csv(stored / "expected" / "mastery.csv")
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "p.csv")[expected.columns], expected)
+
+
 def test_a_newer_format_gets_a_clear_message(cli, stored, tmp_path):
-    model = next(stored.rglob("model.json"))
+    model = next((stored / "study").rglob("model.json"))
     for file in stored / "study" / "study.json", model:
         file.write_text(json.dumps(json.loads(file.read_text()) | {"format_version": 99}))
     for command in (

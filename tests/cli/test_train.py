@@ -44,9 +44,9 @@ def test_a_rerun_adds_seeds_and_never_overwrites(cli, tmp_path, trained_lessons)
     ]
     pd.testing.assert_frame_equal(table[:1], first)
 
-    cli("train", "-m", "optimizer.lr=0.001,0.01", "trainer.epochs=1", "seeds=2", f"out={tmp_path / 'sweep'}")
+    cli("train", "-m", "optimizer.lr=0.003,0.01", "trainer.epochs=1", "seeds=2", f"out={tmp_path / 'sweep'}")
     swept = results(tmp_path / "sweep").set_index(["condition", "seed"]).test_loss
-    assert swept["direct optimizer.lr=0.001", 0] == pytest.approx(first.test_loss[0], abs=1e-5)
+    assert swept["direct optimizer.lr=0.003", 0] == pytest.approx(first.test_loss[0], abs=1e-5)
 
 
 @pytest.mark.parametrize(
