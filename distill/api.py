@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,7 @@ from distill.training.strategies import Setup, Strategy
 from distill.training.world import World
 
 Factory = Callable[..., Any]
+AnyLoss = str | Factory | Loss
 ADAM = partial(torch.optim.Adam, lr=1e-3)
 
 
@@ -51,12 +52,12 @@ def compare(
     data: Dataset,
     student: Factory,
     teacher: Factory | trained | None = None,
-    strategies: Sequence[str | Strategy] | None = None,
-    loss: Factory | Loss | Mapping[str, Factory | Loss] = losses.mse_logits,
+    strategies: str | Sequence[str | Strategy] | Mapping[str, Strategy] | None = None,
+    loss: AnyLoss | Mapping[str, AnyLoss] = losses.mse_logits,
     *,
     seeds: int | Sequence[int] = 10,
     optimizer: Factory | Optimizer = ADAM,
-    label_loss: Factory | Loss = losses.cross_entropy,
+    label_loss: AnyLoss = losses.cross_entropy,
     trainer: Trainer | None = None,
     options: StrategyOptions | None = None,
     splitting: Splitting | None = None,
@@ -71,7 +72,7 @@ def compare(
     names to several losses, each of which is tried with every strategy that uses one.
     """
     seeds, trainer = seed_list(seeds), trainer or Trainer()
-    chosen = [_strategy(it) for it in strategies or ["direct", "direct_longer", *["passive"] * bool(teacher), "active"]]
+    chosen = _strategies(strategies or ["direct", "direct_longer", *["passive"] * (teacher is not None), "active"])
     optimizer = optimizer if isinstance(optimizer, Optimizer) else Optimizer(_recipe(optimizer, "optimizer"))
     pupil = Learner("student", "student", _recipe(student, "student"), optimizer, trainer)
     as_it_is = isinstance(teacher, trained)
@@ -85,12 +86,12 @@ def compare(
     conditions = {}
     for loss_name, its_loss in loss.items() if isinstance(loss, Mapping) else [("", loss)]:
         setup = Setup(pupil, tutor, label_loss, [_loss(its_loss)], options or StrategyOptions())
-        for strategy in chosen:
+        for name, strategy in chosen.items():
             lessons = strategy(setup)
             if teacher is None and any(tutor in lesson.learners for lesson in lessons):
-                raise UserError(f"The strategy {strategy.__name__} needs a teacher.")
-            label = _label(strategy.__name__, loss_name, setup, any(lesson.transfers for lesson in lessons))
-            conditions[label.name] = lessons, label
+                raise UserError(f"The strategy {name} needs a teacher.")
+            label = _label(name, loss_name, setup, any(lesson.transfers for lesson in lessons))
+            conditions[label.name] = lessons, replace(label, baseline=baseline)
     for lessons, _ in conditions.values():
         rehearse(lessons, seeds[0], lab)
 
@@ -98,7 +99,7 @@ def compare(
     course = Course(lab, Store(folder / "store"))
     for lessons, label in conditions.values():
         run_condition(lessons, seeds, course, label, folder)
-    return lab.world.on_leader(lambda: write_report(Study(folder), baseline))
+    return lab.world.on_leader(lambda: write_report(Study(folder)))
 
 
 def _recipe(factory: Factory, what: str) -> Recipe:
@@ -113,8 +114,24 @@ def _recipe(factory: Factory, what: str) -> Recipe:
     return Recipe(factory)
 
 
-def _loss(loss: Factory | Loss) -> Loss:
+def _loss(loss: AnyLoss) -> Loss:
+    if isinstance(loss, str):
+        if loss not in losses.__all__:
+            raise UserError(f"There is no loss {loss!r}; there are {', '.join(losses.__all__)}.")
+        return _loss(getattr(losses, loss))
+    if isinstance(loss, nn.Module) and not loss.state_dict():  # such as nn.MSELoss(): as good as a function
+        return Loss(Recipe(loss))
     return loss if isinstance(loss, Loss) else Loss(_recipe(loss, "loss"))
+
+
+def _strategies(given: str | Sequence[str | Strategy] | Mapping[str, Strategy]) -> dict[str, Strategy]:
+    if isinstance(given, Mapping):
+        return {name: _strategy(strategy) for name, strategy in given.items()}
+    strategies = [_strategy(strategy) for strategy in ([given] if isinstance(given, str) else given)]
+    named = {Recipe(getattr(strategy, "func", strategy)).name: strategy for strategy in strategies}
+    if len(named) < len(strategies):
+        raise UserError("Two strategies have the same name. Pass a dictionary: strategies={name: strategy, ...}.")
+    return named
 
 
 def _strategy(strategy: str | Strategy) -> Strategy:
@@ -139,4 +156,4 @@ def _label(strategy: str, loss_name: str, setup: Setup, transfers: bool) -> Labe
     name = strategy
     if transfers and loss_name:
         name, settings["loss"] = f"{strategy} loss={loss_name}", loss_name
-    return Label("main", name, strategy, settings, yaml.safe_dump(settings))
+    return Label("main", name, strategy, setup.student, settings=settings, config=yaml.safe_dump(settings))

@@ -38,7 +38,7 @@ def test_a_notebook_gets_verdicts_and_its_models_back(compare, examples, tmp_pat
 def test_a_trained_teacher_is_used_as_it_is_with_several_losses(compare, tmp_path):
     teacher = nn.Linear(5, 2, bias=False)
     teacher.weight.data = torch.tensor([[-5.0, 0, 0, 0, 0], [5.0, 0, 0, 0, 0]])
-    losses = {"kd": distill.losses.kd, "l1": lambda student, teacher: (student - teacher).abs().mean()}
+    losses = {"kd": "kd", "l1": nn.L1Loss()}
     report = compare(net, distill.trained(teacher), ["direct", "passive"], losses, baseline="passive loss=kd")
     assert set(report.comparisons.condition) == {"direct", "passive loss=l1"}
     teachers = pd.read_csv(tmp_path / "results.csv").query("role == 'teacher'")
@@ -55,6 +55,8 @@ def test_a_trained_teacher_is_used_as_it_is_with_several_losses(compare, tmp_pat
         ([net, lambda: nn.Linear(4, 2)], "teacher, <lambda>, does not fit the data"),
         ([lambda: nn.Linear(5, 3)], r"shape \(4, 3\) for 4 examples of 2 classes"),
         ([net, None, ["activ"]], "no strategy 'activ'"),
+        ([net, None, [lambda setup: [], lambda setup: []]], "same name"),
+        ([net, None, "active", "kld"], "no loss 'kld'"),
     ],
 )
 def test_mistakes_are_named_before_any_training(compare, tmp_path, arguments, message):

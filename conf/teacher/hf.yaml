@@ -7,4 +7,5 @@ teacher:
   max_length: 256  # tokens
   class_order: null  # the data's class for each output, if the names differ
 teacher_optimizer: {lr: 2e-5}
-teacher_trainer: {epochs: 3}
+teacher_trainer:
+  epochs: ${smaller:3,${trainer.epochs}}

@@ -8,6 +8,7 @@ from distill.analysis.contrasts import Contrast, correct, measure
 from distill.analysis.groups import Group
 from distill.errors import UserError
 from distill.results.cells import Cell
+from distill.results.study import RERUN
 
 # The strategies that a strategy is compared with; any that is not listed gets the two controls.
 CONTROLS = ["direct", "direct_longer"]
@@ -31,43 +32,85 @@ class Comparison:
 
 
 def compare(groups: list[Group], baseline: str | None = None) -> list[Comparison]:
-    """Compare with the `baseline` condition in the groups that have it, and by default in the others."""
-    names = list(dict.fromkeys(cell.condition.name for group in groups for cell in group.cells))
-    if baseline is not None and baseline not in names:
-        raise UserError(f"The study has no condition {baseline!r}. It has: {', '.join(map(repr, names)) or 'none'}.")
+    """Compare with the `baseline` condition in the groups that have it, and as the config says in the others."""
+    if baseline is not None and not any(_called(baseline, group) for group in groups):
+        raise UserError(_no_such(baseline, groups))
     comparisons = [
         Comparison(group, cell.condition.name, other.condition.name, measure([(1, cell), (-1, other)]))
         for group in groups
-        for cell, other in _pairs(group.main_cells, baseline)
+        for cell, other in _pairs(group, _called(baseline, group) or _called(group.baseline, group))
     ]
     correct(((one.group.experiment, one.group.dataset), one.contrast) for one in comparisons)
     return comparisons
 
 
-def _pairs(cells: list[Cell], baseline: str | None) -> list[tuple[Cell, Cell]]:
-    for chosen in cells:
-        if chosen.condition.name == baseline:
-            return [(cell, chosen) for cell in cells if cell is not chosen and cell.role == chosen.role]
-    students = [cell for cell in cells if cell.role == "student"]
-    preferred = sorted(students, key=lambda cell: cell.condition.name not in PLAIN_NAMES)
-    baselines = {cell: _nearest_baselines(cell, preferred) for cell in students}
-    # Conditions left without one, such as further `direct` ones, are compared with the first of them.
-    first = [cell for cell in preferred if not baselines[cell]][:1]
-    return [(cell, other) for cell in students for other in baselines[cell] or first if other is not cell]
+def unmatched(groups: list[Group], comparisons: list[Comparison]) -> list[str]:
+    """Sentences on the baselines and controls that are not there."""
+    absent = [group for group in groups if group.baseline and not _called(group.baseline, group)]
+    sentences = [f"{_no_such(group.baseline, [group])} The default baselines are used." for group in absent]
+    for group in groups:
+        students = [cell.condition for cell in group.main_cells if cell.role == "student"]
+        controls = [condition for condition in students if condition.strategy in CONTROLS]
+        judged = {one.condition for one in comparisons if one.group is group}
+        for condition in students if controls else ():
+            if condition.name not in judged and all(control.student != condition.student for control in controls):
+                theirs = controls[0].settings
+                keys = [key for key, value in condition.settings.items() if theirs.get(key, value) != value]
+                sentences.append(
+                    f"{condition.name} has no control with the same student: {controls[0].name} differs in "
+                    f"{', '.join(keys) or 'its code'}. Train one, or choose a baseline."
+                )
+    return sentences
 
 
-def _nearest_baselines(cell: Cell, candidates: list[Cell]) -> list[Cell]:
-    """Of each baseline strategy, the condition whose settings differ least from the cell's."""
-    ours = cell.condition.settings
+def _no_such(baseline: str | None, groups: list[Group]) -> str:
+    names = dict.fromkeys(cell.condition.name for group in groups for cell in group.cells)
+    return f"The study has no condition {baseline!r}. It has: {', '.join(map(repr, names)) or 'none'}."
 
-    def distance(other: Cell) -> int:
-        return sum(ours[key] != value for key, value in other.condition.settings.items() if key in ours)
 
+def _called(name: str | None, group: Group) -> list[Cell]:
+    """The condition of this name and its reruns with edited code. `kd` also finds a single `passive loss=kd`."""
+    names = {cell: cell.condition.name.partition(RERUN)[0] for cell in group.main_cells}
+    exact = [cell for cell, first in names.items() if name in (first, cell.condition.name)]
+    by_value = [cell for cell, first in names.items() if any(word.endswith(f"={name}") for word in first.split())]
+    return exact or (by_value if len({names[cell] for cell in by_value}) == 1 else [])
+
+
+def _pairs(group: Group, chosen: list[Cell]) -> list[tuple[Cell, Cell]]:
+    if chosen:
+        others = [cell for cell in group.main_cells if cell not in chosen and cell.role == chosen[0].role]
+        return [(cell, _nearest(cell, chosen)) for cell in others]
+    students = [cell for cell in group.main_cells if cell.role == "student"]
+    preferred = sorted(students, key=lambda cell: cell.condition.name.partition(RERUN)[0] not in PLAIN_NAMES)
+    baselines = {cell: _default_baselines(cell, preferred) for cell in students}
+    # Conditions left without one, such as further `direct` ones, are compared with the first that is like them.
+    left = [cell for cell in preferred if not baselines[cell]]
+    for place, cell in enumerate(left):
+        same_student = [other for other in left[:place] if other.condition.student == cell.condition.student]
+        same_strategy = [other for other in left[:place] if other.condition.strategy == cell.condition.strategy]
+        baselines[cell] = (same_student or same_strategy)[:1]
+    return [(cell, other) for cell in students for other in baselines[cell]]
+
+
+def _default_baselines(cell: Cell, candidates: list[Cell]) -> list[Cell]:
+    alike = [other for other in candidates if other.condition.student == cell.condition.student]
     by_strategy = (
-        [other for other in candidates if other.condition.strategy == strategy]
+        [other for other in alike if other.condition.strategy == strategy]
         for strategy in BASELINES.get(cell.condition.strategy, CONTROLS)
     )
-    return [min(others, key=distance) for others in by_strategy if others]
+    return [_nearest(cell, others) for others in by_strategy if others]
+
+
+def _nearest(cell: Cell, candidates: list[Cell]) -> Cell:
+    """By student, then by the number of settings that differ, then by which rerun it is."""
+    ours = cell.condition
+
+    def distance(other: Cell) -> tuple[bool, int, bool]:
+        theirs = other.condition
+        changed = sum(ours.settings.get(key, value) != value for key, value in theirs.settings.items())
+        return ours.student != theirs.student, changed, ours.name.partition(RERUN)[2] != theirs.name.partition(RERUN)[2]
+
+    return min(candidates, key=distance)
 
 
 def comparisons_frame(comparisons: list[Comparison]) -> pd.DataFrame:

@@ -7,9 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from distill.analysis.claims import Claim, claims_frame, judge
-from distill.analysis.comparisons import Comparison, compare, comparisons_frame
+from distill.analysis.comparisons import Comparison, compare, comparisons_frame, unmatched
 from distill.analysis.groups import Group, read_groups, what_is_missing
 from distill.analysis.papers import Paper
+from distill.results import pending
 from distill.results.cells import Cell
 from distill.results.study import Study
 
@@ -27,13 +28,15 @@ class Report:
     papers: list[Paper]
     compared: list[Comparison]
     judged: list[Claim]
+    pending: list[str]
 
     @classmethod
     def of(cls, study: Study, baseline: str | None, paper_names: list[str]) -> "Report":
         groups = read_groups(study)
         papers = [Paper(name, groups) for name in paper_names]
         claims = [claim for paper in papers for claim in judge(paper)]
-        return cls(study.folder / "report.html", groups, papers, compare(groups, baseline), claims)
+        compared = compare(groups, baseline)
+        return cls(study.folder / "report.html", groups, papers, compared, claims, pending.sentences(study.folder))
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -55,8 +58,8 @@ class Report:
 
     @property
     def missing(self) -> list[str]:
-        """Sentences on the seeds that failed or have not ended."""
-        return what_is_missing(self.groups) if self.groups else ["The study has no conditions yet."]
+        """Sentences on the seeds and jobs that failed or have not ended."""
+        return (what_is_missing(self.groups) if self.groups else ["The study has no conditions yet."]) + self.pending
 
     @property
     def data_notes(self) -> list[str]:
@@ -72,6 +75,7 @@ class Report:
                 for (experiment, dataset), count in versions.items()
                 if count > 1
             ),
+            *unmatched(self.groups, self.compared),
             *(note for paper in self.papers for note in paper.notes),
         ]
 

@@ -21,12 +21,24 @@ class Group:
         return any(cell.condition.subset for cell in self.cells)
 
     @property
+    def baseline(self) -> str | None:
+        """The last that a condition's config named."""
+        return next(filter(None, (cell.condition.baseline for cell in reversed(self.cells))), None)
+
+    @property
     def main_cells(self) -> list[Cell]:
         """A cell per condition: its students, or its teachers if it has none."""
         first: dict[str, Cell] = {}
         for cell in self.cells:
             first.setdefault(cell.condition.name, cell)
         return list(first.values())
+
+    @property
+    def best_student(self) -> str | None:
+        """A model's path."""
+        results = (result for cell in self.cells if cell.role == "student" for result in cell.results)
+        scores = {result.model_path: result.validation_accuracy for result in results if result.validation_accuracy}
+        return max(scores, key=scores.__getitem__, default=None)
 
     @property
     def data_notes(self) -> list[str]:

@@ -3,24 +3,25 @@
 import gc
 import logging
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
 from distill.cli import naming
 from distill.cli.progress import note, progress_bar
-from distill.cli.setup import load_data, make_setup, make_strategy
+from distill.cli.setup import check_settings, load_data
 from distill.errors import NotApplicable, UserError
 from distill.models.build import check_kind
+from distill.results import pending
 from distill.training.condition import run_condition, validation_score
 from distill.training.course import Course
 from distill.training.devices import resolve_device
 from distill.training.lab import Lab
 from distill.training.rehearsal import rehearse
 from distill.training.search import search_weight
-from distill.training.settings import Runtime, seed_list
 from distill.training.store import Store
 from distill.training.strategies import Setup, Strategy
 from distill.training.world import World
@@ -42,10 +43,8 @@ class Job:
 
 def prepare(composed: DictConfig, turn: int | None = None) -> Job:
     """Check the settings, the quickest first, and load the data."""
-    config: Any = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
-    seeds, runtime = seed_list(config["seeds"]), Runtime(**config["runtime"])
+    config, seeds, runtime, strategy, setup = check_settings(composed)
     device = resolve_device(config["device"], turn)
-    strategy, setup = make_strategy(config), make_setup(config)
     data, splitting = load_data(config)
     for learner in setup.student, setup.teacher:
         check_kind(learner.model, data, learner.role)
@@ -57,8 +56,11 @@ def prepare(composed: DictConfig, turn: int | None = None) -> Job:
 def run(composed: DictConfig) -> float | None:
     """Gives a sweeper the validation accuracy, or the validation error if it minimises."""
     hydra: Any = HydraConfig.get()
+    started = partial(
+        World.join().on_leader, partial(pending.settle, Path(composed.out).expanduser(), hydra.overrides.task)
+    )
     if naming.deselected(hydra):
-        return None
+        return started()
     side_by_side = "joblib" in hydra.launcher._target_
     job = prepare(composed, hydra.job.num if side_by_side else None)
     lab, setup, label = job.lab, job.setup, naming.label(job.config, hydra, job.strategy, job.setup)
@@ -71,7 +73,7 @@ def run(composed: DictConfig) -> float | None:
         if not (weights and label.named):
             raise
         note(f"{label.name} is left out: {reason}", lab.world)
-        return None
+        return started()
 
     log.info("%s on %s, seeds %s", label.name, lab.data.name, job.seeds)
     title = f"{lab.data.name if label.experiment == 'main' else label.experiment}: {label.name}"
@@ -85,6 +87,7 @@ def run(composed: DictConfig) -> float | None:
             )
         label = replace(label, settings=label.settings | {"strategy.weight": setup.options.weight})
         note(f"{label.name}: the search chose strategy.weight={setup.options.weight}", lab.world)
+    started()
     with progress_bar(title, lab.world, live=not side_by_side) as progress:
         score = validation_score(run_condition(job.strategy(setup), job.seeds, course, label, job.out, progress))
     return 1 - score if "minimize" in str(hydra.sweeper.get("direction", "")) else score

@@ -9,14 +9,13 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, ClassVar
 from unittest.mock import patch
 
 import hydra
-from hydra.core.utils import JobReturn, JobStatus
+from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
@@ -24,23 +23,24 @@ from omegaconf.errors import OmegaConfBaseException
 
 from distill.cli import schema  # noqa: F401 (registers the config's structure)
 from distill.cli.overrides import key_of, quoted, swept_keys
+from distill.cli.sweep import Sweep
 from distill.errors import UserError
 from distill.files import new_folder, remove
+from distill.results import pending
 from distill.training.settings import under_torchrun
 
 CONF = str(Path(str(files("distill.conf") / "config.yaml")).parent)
 
 
 class Start(Callback):
-    """Hydra's one way to tell its caller what the config says about the study."""
+    """Hydra's one way to tell its caller which folder the config names."""
 
     out: ClassVar[Path | None] = None
-    baseline: ClassVar[str | None] = None
     before: ClassVar[dict[Path, int]] = {}
 
     def on_run_start(self, config: DictConfig, **ignored: Any) -> None:
         if Start.out is None:
-            Start.out, Start.baseline = Path(config.out).expanduser(), config.baseline
+            Start.out = Path(config.out).expanduser()
             Start.before = _registrations(Start.out)
 
     on_multirun_start = on_run_start
@@ -51,8 +51,10 @@ def task(config: DictConfig) -> float | None:
 
     try:
         return run(config)
-    except Exception:
+    except Exception as error:
         logging.getLogger(__name__).exception("the job failed")
+        if os.environ.get("RANK", "0") == "0":
+            pending.settle(Path(config.out).expanduser(), HydraConfig.get().overrides.task, str(error))
         raise
 
 
@@ -61,6 +63,7 @@ class Launch:
     """One command's calls of Hydra, which all write to one study."""
 
     name: str = field(default_factory=lambda: new_folder().name)
+    checked: bool = True  # whether every job's settings are checked before the first trains
     leads: bool = True
     errors: list[Exception] = field(default_factory=list)
 
@@ -74,14 +77,16 @@ class Launch:
 
     def run(self, flags: Sequence[str], overrides: Sequence[str], job: Callable[[DictConfig], Any] = task) -> None:
         """A failure is kept for `finish`, so that it costs no other job its results."""
-        swept = swept_keys(overrides)
+        swept, sweep = swept_keys(overrides), Sweep(self.checked, announced=self.leads and job is task)
+        if swept and {"--cfg", "-c", "--info", "-i", "--help", "-h"} & {flag.partition("=")[0] for flag in flags}:
+            raise UserError(f"That flag shows one config, so give {swept[0]} one value.")
         own = [quoted("launch.name", self.name), f"launch.swept={swept}"]
         own += [] if self.leads else ["hydra/job_logging=none"]
         # Hydra reads only sys.argv, and without the variable it prints errors itself and exits with 1.
         with (
             patch("sys.argv", ["distill train", *overrides, *own, *flags]),
             patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
-            patch.object(JobReturn, "return_value", vars(JobReturn)["return_value"].getter(partial(_outcome, swept))),
+            sweep.watching(),
         ):
             try:
                 hydra.main(CONF, "config", version_base="1.3")(job)()
@@ -89,6 +94,7 @@ class Launch:
                 self.errors.append(UserError(_short(error)))
             except Exception as error:
                 self.errors.append(error)
+        self.errors += sweep.errors
 
     def finish(self, paper: str | None = None) -> None:
         out, failed = Start.out, 0
@@ -97,9 +103,11 @@ class Launch:
         elif self.leads and out:  # no job got as far as training
             if out.name == self.name and not (out / "store").exists():
                 remove(out)  # a folder of our own naming, with nothing in it but logs
-            self.errors.append(UserError("These overrides select none of the preset's conditions."))
+            elif not (out / "study.json").exists():
+                remove(out / pending.FOLDER)
+            self.errors = self.errors or [UserError("These overrides select none of the preset's conditions.")]
         if self.errors:
-            raise self.errors[0]
+            raise _together(self.errors)
         if failed:
             sys.exit(1)
 
@@ -127,13 +135,13 @@ class Launch:
                 signal.signal(number, handler)
 
 
-def _outcome(swept: Sequence[str], job: JobReturn) -> Any:
-    """A job's value or error. Hydra's own getter also prints all of a failed job's overrides."""
-    value = job._return_value
-    if job.status is JobStatus.COMPLETED:
-        return value
-    own = " ".join(override for override in job.overrides or () if key_of(override) in (*swept, "condition"))
-    raise UserError(f"{own}: {value}") if own and isinstance(value, UserError) else value
+def _together(errors: Sequence[Exception]) -> Exception:
+    """A fault that is not the user's keeps its traceback. Their mistakes get a line each."""
+    for error in errors:
+        if not isinstance(error, UserError):
+            return error
+    by_cause = {str(error.__cause__ or error): str(error) for error in reversed(errors)}
+    return UserError("\n".join(reversed(by_cause.values())))
 
 
 def _registrations(out: Path) -> dict[Path, int]:
@@ -146,7 +154,7 @@ def _report(out: Path, paper: str | None) -> int:
     from distill.cli.report import show
     from distill.results.study import Study
 
-    report = write_report(Study(out), Start.baseline, paper)
+    report = write_report(Study(out), paper=paper)
     show(report)
     return report.failed
 
@@ -160,6 +168,8 @@ def _short(error: BaseException) -> str:
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     lines = [line for line in lines if not line.startswith(("object_type", "reference_type", "See https"))]
     message = " ".join(dict.fromkeys(lines))
+    if "Could not override 'dataset.train'" in text:
+        return "dataset.train needs dataset=text_files or dataset=image_folder."
     return (
         f"{message} There is no such option; `distill train --help` lists them."
         if "Could not override" in text

@@ -39,6 +39,8 @@ def label(config: Mapping[str, Any], hydra: DictConfig, strategy: Strategy, setu
         experiment=config["experiment_name"] or choices.get("experiment") or "main",
         name=" ".join([given or choices["strategy"], *apart]),
         strategy=choices["strategy"],
+        student=setup.student,
+        baseline=config["baseline"],
         settings=settings,
         config=OmegaConf.to_yaml({key: value for key, value in config.items() if key != "launch"}),
         named=bool(given),

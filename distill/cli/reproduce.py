@@ -38,10 +38,6 @@ def main(arguments: list[str]) -> None:
 
 
 def _train(study: str, arguments: list[str]) -> None:
-    from unittest.mock import patch
-
-    from hydra.plugins.sweeper import Sweeper
-
     from distill.cli.launch import Launch
     from distill.cli.overrides import key_of, separate, value_of
     from distill.errors import UserError
@@ -57,9 +53,8 @@ def _train(study: str, arguments: list[str]) -> None:
         overrides = [override for override in overrides if key_of(override) != key]
     sweeps = [[f"experiment={name}", *overrides] for name in experiments]
 
-    launch = Launch()
-    # Hydra would compose every job twice, once as a check. The presets are sound, so any mistake shows in the first.
-    with launch.resumable(["reproduce", study, *arguments]), patch.object(Sweeper, "validate_batch_is_legal"):
+    launch = Launch(checked=False)  # the presets are sound, so any mistake shows in the first job
+    with launch.resumable(["reproduce", study, *arguments]):
         if study == "text":
             from distill.cli.forecast import announce_duration
 

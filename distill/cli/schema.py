@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hydra.core.config_store import ConfigStore
+from omegaconf import OmegaConf
 
 from distill.training.settings import Runtime, StrategyOptions, Trainer
 
@@ -11,6 +12,7 @@ from distill.training.settings import Runtime, StrategyOptions, Trainer
 @dataclass
 class StrategyConfig(StrategyOptions):
     _target_: str = "???"
+    arguments: dict[str, Any] = field(default_factory=dict)  # of a user's own strategy
 
 
 @dataclass
@@ -65,4 +67,5 @@ class Config:
     launch: LaunchConfig = field(default_factory=LaunchConfig)
 
 
+OmegaConf.register_new_resolver("smaller", lambda first, second: min(first, second), replace=True)
 ConfigStore.instance().store("schema", Config)

@@ -5,6 +5,8 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from omegaconf import DictConfig, OmegaConf
+
 from distill.data.dataset import Dataset
 from distill.data.splits import Splitting
 from distill.errors import UserError
@@ -12,15 +14,22 @@ from distill.files import default_data_dir
 from distill.recipe import Recipe, checked_options
 from distill.training.lessons import Examples, Learner, Lesson, Loss, Term
 from distill.training.optimizers import Optimizer
-from distill.training.settings import StrategyOptions, Trainer
+from distill.training.settings import Runtime, StrategyOptions, Trainer, seed_list
 from distill.training.strategies import Setup, Strategy
 
 T = TypeVar("T")
 Section = Mapping[str, Any]
 
 
+def check_settings(composed: DictConfig) -> tuple[dict[str, Any], list[int], Runtime, Strategy, Setup]:
+    """All that can be built without the data or a device."""
+    config: Any = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
+    return config, seed_list(config["seeds"]), Runtime(**config["runtime"]), make_strategy(config), make_setup(config)
+
+
 def make_strategy(config: Section) -> Strategy:
-    return Recipe.from_config({"_target_": config["strategy"]["_target_"]}, "strategy").target
+    section = config["strategy"]
+    return Recipe.from_config({"_target_": section["_target_"], **section["arguments"]}, "strategy.arguments").build
 
 
 def make_setup(config: Section) -> Setup:
@@ -46,7 +55,7 @@ def make_setup(config: Section) -> Setup:
         teacher=replace(teacher, examples=taught),
         label_loss=label_loss,
         losses=losses,
-        options=StrategyOptions(**{key: value for key, value in config["strategy"].items() if key != "_target_"}),
+        options=StrategyOptions(**_divide(StrategyOptions, config["strategy"], "strategy")[0]),
         assistant=Recipe.from_config(config["assistant"], "assistant") if config["assistant"] else None,
     )
 
@@ -66,8 +75,6 @@ def _teacher(config: Section, trainer: Trainer) -> Learner:
     changes = config["teacher_optimizer"]
     optimizer = changes if "_target_" in changes else config["optimizer"] | changes
     own = replace(trainer, **checked_options(Trainer, config["teacher_trainer"], "teacher_trainer"))
-    caps = [cap for cap in (own.max_steps, trainer.max_steps) if cap]
-    own = replace(own, epochs=min(own.epochs, trainer.epochs), max_steps=min(caps, default=None))
     recipe = Recipe.from_config(model, "teacher")
     return Learner(
         "teacher", "teacher", recipe, _with_recipe(Optimizer, optimizer, "teacher_optimizer"), own, train=train

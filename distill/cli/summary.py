@@ -32,6 +32,8 @@ def print_summary(report: Report) -> None:
         console.print(printable(sentence), style="yellow")
     # Not wrapped, so that they can be copied.
     events = shlex.quote(str(report.path.parent.absolute() / FOLDER))
+    if len(report.groups) == 1 and (model := report.groups[0].best_student):
+        console.print(printable(f"Best student on validation data: {report.path.parent / model}"), soft_wrap=True)
     console.print(printable(f"Report: {report.path}"), soft_wrap=True)
     console.print(printable(f"Curves: tensorboard --logdir {events}"), soft_wrap=True)
 

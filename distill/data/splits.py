@@ -44,6 +44,8 @@ class Splitting:
         return budget + ["Each seed draws its own test set."] * self.reshuffle
 
     def split(self, data: Dataset, seed: int) -> Split:
+        if self.reshuffle and data.inputs.form["kind"] == "text":
+            raise UserError("dataset.reshuffle is not for texts: the vocabulary would come from a seed's test rows.")
         available = data.labels != UNLABELED
         unlabeled = (~available).nonzero()[:, 0]
         if not self.reshuffle:

@@ -1,7 +1,6 @@
 """From labels as people write them to classes, and the test split of a file that comes without one."""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
@@ -9,6 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from distill.data.names import label_key, tidy
 from distill.data.table_layout import MISSING
 from distill.data.text_corpus import Corpus
 from distill.data.text_sources import Piece
@@ -21,10 +21,8 @@ DECIMAL = re.compile(r"[-+]?[0-9]+(?:[.,][0-9]+)?")
 
 def plain(label: str) -> str:
     """The same for spellings that surely mean one class: "Spam" and "spam.", 1 and 1.0."""
-    label = unicodedata.normalize("NFKC", label)
-    if DECIMAL.fullmatch(label):
-        return re.sub(r"[.,]0{1,2}$|\.0+$", "", label)
-    return re.sub(r"(?<=\w)\.$", "", " ".join(label.casefold().split()))
+    label = tidy(label)
+    return re.sub(r"[.,]0{1,2}$|\.0+$", "", label) if DECIMAL.fullmatch(label) else label_key(label)
 
 
 def value(label: str) -> Decimal:

@@ -25,7 +25,7 @@ class SavedModel:
     module: nn.Module
     classes: list[str]
     form: dict[str, Any]
-    trained_on: dict[str, str]  # digests of its data set's "inputs" and of the "test" rows that it never saw
+    trained_on: dict[str, Any]  # see distill.training.exposure
 
 
 def save_model(folder: Path, model: SavedModel, recipe: Recipe) -> None:

@@ -16,6 +16,8 @@ class Condition:
     data_digest: str  # conditions are paired only when this is equal: same examples, same splits
     classes: list[str]
     settings: dict[str, Any]  # the flattened config, less the keys that this strategy ignores
+    student: str = ""  # a hash of the student's model, optimizer, trainer and code; a control has the same
+    baseline: str | None = None  # the condition that its config wants all others compared with
     subset: bool = False
     data_notes: list[str] = field(default_factory=list)
     environment: dict[str, Any] = field(default_factory=dict)

@@ -15,6 +15,7 @@ from distill.files import atomic, read_json, read_versioned, write_json, write_t
 from distill.results.records import Condition, Predictions, Result
 
 FORMAT_VERSION = 1
+RERUN = " #"  # and a number follow the name of a condition whose settings are an earlier one's, but not its code
 
 
 class Study:
@@ -62,7 +63,8 @@ class Study:
             twins = [other for other in others.values() if other.identity == condition.identity]
             twins = [twin for twin in twins if not named or twin.name.split(" ")[0] == condition.name.split(" ")[0]]
             if twins:
-                condition = replace(twins[0], seeds=sorted({*twins[0].seeds, *condition.seeds}))
+                seeds = sorted({*twins[0].seeds, *condition.seeds})
+                condition = replace(twins[0], seeds=seeds, baseline=condition.baseline or twins[0].baseline)
             else:
                 name = _free_name(condition, others)
                 slugs = _folder_names(*place, name)
@@ -94,7 +96,7 @@ def _free_name(condition: Condition, others: dict[str, Condition]) -> str:
     # A changed group, such as `loss`, explains the changes of all its keys.
     changed = [key for key in changed if "." not in key or key.split(".")[0] not in changed]
     name = " ".join([condition.name, *(f"{key}={condition.settings[key]}".replace(" ", "") for key in changed)])
-    return next(name for name in chain([name], (f"{name} #{n}" for n in count(2))) if name not in others)
+    return next(name for name in chain([name], (f"{name}{RERUN}{n}" for n in count(2))) if name not in others)
 
 
 def _folder_names(*parts: str) -> Iterable[str]:

@@ -31,6 +31,8 @@ class Label:
     experiment: str
     name: str
     strategy: str
+    student: Learner
+    baseline: str | None = None
     settings: dict[str, Any] = field(default_factory=dict)
     config: str = ""  # as YAML
     named: bool = False  # by the user or a preset, so it stays apart from an equal condition
@@ -87,6 +89,8 @@ def _describe(lessons: Sequence[Lesson], seeds: Sequence[int], lab: Lab, label: 
         data_digest=fingerprint(data.digest, lab.splitting),
         classes=data.classes,
         settings=label.settings,
+        student=fingerprint(label.student, lab.identity),
+        baseline=label.baseline,
         subset=data.subset,
         data_notes=data.notes + lab.splitting.notes(),
         environment=environment(lab.device, lab.world.size),

@@ -46,7 +46,7 @@ def _describe(value: Any, seen: dict[int, Any]) -> Any:
     if isinstance(value, Path):
         return str(value)
     if id(value) in seen:
-        return "cycle"
+        return "seen", list(seen).index(id(value))
     seen[id(value)] = value
     try:
         return _parts(value, describe)

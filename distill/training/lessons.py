@@ -68,6 +68,9 @@ class Loss:
     @property
     def cost(self) -> Recipe:
         """A label loss as scores report it: without smoothing."""
+        require(
+            not self.is_module, f"The label loss must be a function or an instance, not the class {self.recipe.name}."
+        )
         options = {key: value for key, value in self.recipe.options.items() if key != "smoothing"}
         return Recipe(self.recipe.target, options)
 

@@ -8,12 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from distill.data.dataset import tensor_digest
 from distill.errors import UserError
 from distill.models.build import facts
 from distill.models.saved import SavedModel, read_weights, save_model
 from distill.recipe import Recipe
 from distill.results.records import Result
+from distill.training.exposure import exposure, refuse_if_exposed
 from distill.training.fingerprint import fingerprint, training_code
 from distill.training.keeper import Keeper
 from distill.training.lab import Lab
@@ -62,7 +62,7 @@ def write_lesson(store: Store, key: str, keeper: Keeper, seed: int, seconds: flo
             (folder / RECORD).write_text(json.dumps(content))
             for number, (learner, model) in enumerate(() if keeper.error else keeper.models.items()):
                 recipe = Recipe(learner.model.target, learner.model.arguments(seed=seed, **facts(lab.data)))
-                trained_on = _trained_on(learner, model, seed, lab)
+                trained_on = exposure(lab.inputs(learner, model), lab.split(seed))
                 saved = SavedModel(model, lab.data.classes, lab.inputs(learner, model).form, trained_on)
                 save_model(folder / str(number), saved, recipe)
 
@@ -126,16 +126,9 @@ def stored_logits(learner: Learner, standing: Standing, seed: int, rows: Tensor,
     return stored.view(len(wanted), -1)[torch.searchsorted(wanted, rows.contiguous())]
 
 
-def _trained_on(learner: Learner, model: nn.Module, seed: int, lab: Lab) -> dict[str, str]:
-    """The inputs are in the model's own words, because the data set's vocabulary changes with its test set."""
-    return {"inputs": lab.inputs(learner, model).digest, "test": tensor_digest(lab.split(seed).test.sort().values)}
-
-
 def refuse_if_it_saw_the_test_set(learner: Learner, model: nn.Module, seed: int, lab: Lab) -> None:
     if then := getattr(model, "trained_on", None):
-        now = _trained_on(learner, model, seed, lab)
-        if then["inputs"] == now["inputs"] and then["test"] != now["test"]:
-            raise UserError(f"The {learner.name} was trained on this data with another test set, so it saw this one.")
+        refuse_if_exposed(learner.name, then, lab.inputs(learner, model), lab.split(seed))
 
 
 def _test_scores(logits: Tensor, rows: Tensor, lab: Lab) -> dict[str, Any]:

@@ -183,3 +183,27 @@ def test_a_gain_that_rests_on_these_test_examples_is_flagged(study, luck, change
     row = analyse(study).comparisons.iloc[0]
     assert (row.verdict, row.resampling_changes_verdict) == ("better", changes)
     assert row.resampled_low < row.ci_low < row.ci_high < row.resampled_high
+
+
+def test_a_rerun_with_edited_code_is_compared_with_its_own_controls(study):
+    for rerun, student in ("", "old"), (" #2", "new"):
+        for name in "direct", "passive":
+            add(study, name + rerun, noisy(0.8, 0), student=student)
+    assert pairs(study) == [("passive", "direct"), ("direct #2", "direct"), ("passive #2", "direct #2")]
+    assert pairs(study, "passive") == [("direct", "passive"), ("direct #2", "passive #2")]
+
+
+def test_a_control_with_another_student_gives_no_verdict(study):
+    add(study, "direct", noisy(0.3, 0), student="small", settings={"student.hidden": 2})
+    add(study, "passive", noisy(0.9, 1), student="large", settings={"student.hidden": 32})
+    assert pairs(study) == []
+    assert "direct differs in student.hidden" in analyse(study).notes[0]
+
+
+def test_a_configs_baseline_stays_and_a_mistyped_one_costs_no_report(study):
+    for name in "passive loss=mine", "passive loss=kd":
+        add(study, name, noisy(0.8, 0), baseline="kd")
+    assert pairs(study) == [("passive loss=mine", "passive loss=kd")]
+    add(study, "direct", noisy(0.8, 0), baseline="drect")
+    assert {baseline for _, baseline in pairs(study)} == {"direct"}
+    assert "no condition 'drect'" in analyse(study).notes[0]

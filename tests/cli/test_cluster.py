@@ -50,6 +50,8 @@ def test_a_failed_job_costs_the_others_nothing(cli, tmp_path):
     done = cli("train", "-m", "student=textcnn,mlp", "trainer.epochs=1", "seeds=1", f"out={tmp_path}")
     assert done.returncode == 2 and "student=textcnn: The student, TextCNN, does not fit" in done.stderr
     assert pd.read_csv(tmp_path / "results.csv").condition.tolist() == ["direct student=mlp"]
+    assert "The job student=textcnn failed before training" in cli("report", tmp_path).stdout
+    assert len(list((tmp_path / "pending").iterdir())) == 1
 
 
 def test_two_sweeps_into_one_study_lose_no_row(tmp_path):

@@ -144,6 +144,7 @@ def test_a_fingerprint_follows_a_notebooks_code_and_values():
         return lambda: nn.Linear(width, 2)
 
     assert fingerprint(maker(1)) != fingerprint(maker(2))
+    assert fingerprint([losses.kd, losses.dkd, losses.kd]) != fingerprint([losses.kd, losses.dkd, losses.dkd])
 
 
 def test_a_fingerprint_follows_the_users_imports_and_named_files(tmp_path, monkeypatch):
