@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from typing import Any, Self
 
 import torch
@@ -12,6 +13,7 @@ from torch import Tensor
 
 UNLABELED = -1
 NOISE_WIDTH = 4
+GATHERED = 100_000  # values
 
 
 def tensor_digest(*tensors: Tensor) -> str:
@@ -69,6 +71,13 @@ class Tensors(Inputs):
 
     def to(self, device: torch.device) -> Self:
         return type(self)(self.values.to(device), self.form)
+
+    def batches(self, plan: Iterable[Tensor]) -> Iterator[Tensor]:
+        """Small batches are gathered many at a time, since a call costs more than its copying."""
+        plan = iter(plan)
+        for first in plan:
+            several = [first, *islice(plan, GATHERED // max(1, len(first) * self.values[0].numel()))]
+            yield from self.take(torch.cat(several)).split([len(rows) for rows in several])
 
 
 @dataclass(frozen=True, eq=False)

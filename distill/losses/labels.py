@@ -1,5 +1,7 @@
 """Losses against labels. A label of -1 adds nothing, and the sum is still divided by the whole batch's size."""
 
+from functools import cache
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -37,13 +39,18 @@ def cross_entropy(student: Tensor, labels: Tensor, smoothing: float = 0.0) -> Te
 @stackable
 def binary_cross_entropy(student: Tensor, labels: Tensor, smoothing: float = 0.0) -> Tensor:
     """One sigmoid per class, summed over classes, against the same targets as `cross_entropy`."""
-    check_smoothing(smoothing)
     student = precise(student)
-    batch, classes = student.shape[-2:]
-    target = is_label(labels, student).to(student.dtype)
-    weight = target.sum(-1, keepdim=True).div_(batch)
-    if smoothing:
-        target = target.mul_(1 - smoothing).add_(smoothing / classes)
-    return F.binary_cross_entropy_with_logits(student, target.expand_as(student), weight, reduction="none").sum(
-        (-2, -1)
-    )
+    classes, right, wrong, weights = _constants(*student.shape[-2:], smoothing, student.dtype, student.device)
+    labels = labels.unsqueeze(-1)
+    target = torch.where(labels == classes, right, wrong)
+    target = target if target.shape == student.shape else target.expand_as(student)
+    return F.binary_cross_entropy_with_logits(student, target, weights.take(labels), reduction="none").sum((-2, -1))
+
+
+@cache
+@torch.inference_mode(False)
+def _constants(batch: int, classes: int, smoothing: float, dtype: torch.dtype, device: torch.device) -> list[Tensor]:
+    """The classes, the two targets, and an example's weight by its label, which is last for -1."""
+    check_smoothing(smoothing)
+    values = 1 - smoothing + smoothing / classes, smoothing / classes, [1 / batch] * classes + [0]
+    return [torch.arange(classes, device=device), *(torch.tensor(x, dtype=dtype, device=device) for x in values)]

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from distill.models.mlp import MLP
 
+WIDE = 256  # inputs to a layer
+
 
 def can_stack(architecture: object) -> bool:
     return architecture is MLP  # a subclass may have its own forward
@@ -31,14 +33,18 @@ class StackedLinear(nn.Module):
     def __init__(self, layers: Sequence[nn.Module]) -> None:
         super().__init__()
         weights, biases = ([layer.get_parameter(name) for layer in layers] for name in ("weight", "bias"))
-        self.weight = nn.Parameter(torch.stack([weight.detach() for weight in weights]))
-        self.bias = nn.Parameter(torch.stack([bias.detach()[:, None] for bias in biases]))
+        # BLAS narrows a wide input a third faster with the examples as columns. Elsewhere the transposes cost more.
+        self.as_columns = weights[0].shape[1] > WIDE
+        turn = (lambda matrix: matrix) if self.as_columns else torch.t
+        self.weight = nn.Parameter(torch.stack([turn(weight.detach()) for weight in weights]))
+        self.bias = nn.Parameter(torch.stack([turn(bias.detach()[:, None]) for bias in biases]))
         for seed, (weight, bias) in enumerate(zip(weights, biases, strict=True)):
-            weight.data, bias.data = self.weight.data[seed], self.bias.data[seed, :, 0]
+            weight.data, bias.data = turn(self.weight.data[seed]), self.bias.data[seed].view(-1)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        # Examples as columns: BLAS is a third faster with the narrow side on the left.
-        return torch.baddbmm(self.bias, self.weight, inputs.mT).mT
+        if self.as_columns:
+            return torch.baddbmm(self.bias, self.weight, inputs.mT).mT
+        return torch.baddbmm(self.bias, inputs, self.weight)
 
 
 class StackedDropout(nn.Module):

@@ -51,6 +51,7 @@ class Classroom:
             who: Updater(who.optimizer, self.cohorts[who].module, modules.parameters(), len(materials), lab.fast)
             for who, modules in self.modules.items()
         }
+        self.ones = [torch.ones(len(materials), device=lab.device) for _ in self.terms]
         self.graphed = None
         if can_capture(lesson, list(self.cohorts.values()), lab):
             self.graphed = Graphed(self._gradients, [cohort.module for cohort in self.cohorts.values()])
@@ -73,7 +74,7 @@ class Classroom:
         if self.lab.world.size > 1:  # every process computes the same whole loss, random negatives and all
             _seed_everything(stream(self.feed.streams[0], step), self.lab.device)
         losses = [self._loss(learner, outputs, batch, (step + 1) / self.feed.per_epoch) for learner in self.terms]
-        sum(losses[1:], losses[0]).sum().backward()
+        torch.autograd.backward(losses, self.ones)
         return [loss.detach() for loss in losses]
 
     def _loss(self, learner: Learner, outputs: Mapping[Learner, Outputs], batch: Batch, epoch: float) -> Tensor:

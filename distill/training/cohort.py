@@ -21,9 +21,8 @@ class Cohort:
         self.models, self.stacked, self.learns, self.lab = models, stacked, learns, lab
         self.module = stack(models) if stacked else models[0]
         self.layers = sorted(set(layers) - {LOGITS})
-        self.forward: Any = Tapped(self.module, self.layers)
-        if learns:
-            self.forward = lab.world.parallel(self.forward)
+        tapped = Tapped(self.module, self.layers)
+        self.forward = lab.world.parallel(tapped) if learns else tapped.forward
         self.dropouts = [module for module in self.module.modules() if isinstance(module, StackedDropout)]
         self.generators = [torch.Generator(lab.device) for _ in models] if self.dropouts else []
         for dropout in self.dropouts:
@@ -38,7 +37,7 @@ class Cohort:
 
     def __call__(self, inputs: Tensor, examples: int) -> Outputs:
         if self.stacked:
-            return self._run(inputs.unflatten(0, (len(self.models), examples)))
+            return self._run(inputs.reshape(len(self.models), examples, *inputs.shape[1:]))
         return {layer: self.lab.world.gather(part, examples)[None] for layer, part in self._run(inputs).items()}
 
     def _run(self, inputs: Tensor) -> Outputs:

@@ -116,6 +116,7 @@ class PlainSGD:
 
     def __init__(self, parameters: Sequence[Tensor], lr: float) -> None:
         self.parameters, self.param_groups = parameters, [{"lr": lr}]
+        self.values = [parameter.detach() for parameter in parameters]
 
     def zero_grad(self) -> None:
         for parameter in self.parameters:
@@ -123,9 +124,9 @@ class PlainSGD:
 
     def step(self) -> None:
         rate = self.param_groups[0]["lr"]
-        for parameter in self.parameters:
+        for parameter, values in zip(self.parameters, self.values, strict=True):
             if (gradient := parameter.grad) is not None:
-                parameter.data.add_(gradient, alpha=-rate)
+                values.add_(gradient, alpha=-rate)
 
     def state_dict(self) -> dict[str, Any]:
         return {}

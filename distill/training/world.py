@@ -75,8 +75,10 @@ class World:
         """The whole batch's outputs, so that every loss sees what a single process would."""
         return part if self.size == 1 else _Gather.apply(part.contiguous(), self)[:count]
 
-    def parallel(self, module: nn.Module) -> nn.Module:
-        return module if self.size == 1 else nn.parallel.DistributedDataParallel(module, find_unused_parameters=True)
+    def parallel(self, module: nn.Module) -> Callable[..., Any]:
+        if self.size == 1:
+            return module.forward
+        return nn.parallel.DistributedDataParallel(module, find_unused_parameters=True)
 
     def logits(self, module: nn.Module, inputs: Inputs, rows: Tensor) -> Tensor:
         if self.size > 1:
