@@ -168,8 +168,6 @@ def _short(error: BaseException) -> str:
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     lines = [line for line in lines if not line.startswith(("object_type", "reference_type", "See https"))]
     message = " ".join(dict.fromkeys(lines))
-    if "Could not override 'dataset.train'" in text:
-        return "dataset.train needs dataset=text_files or dataset=image_folder."
     return (
         f"{message} There is no such option; `distill train --help` lists them."
         if "Could not override" in text

@@ -14,6 +14,8 @@ from distill.errors import UserError
 PATHS = ("out", "store", "data_dir", "dataset.train", "dataset.test", "dataset.unlabeled", "teacher.path")
 # These hold only what differs from `optimizer` and `trainer`, so Hydra would want a "+" for each key.
 OPEN_SECTIONS = ("teacher_optimizer.", "teacher_trainer.")
+# These are checked against their `_target_`. Hydra would check a sweep's against the default choice of each group.
+GROUP_SECTIONS = ("dataset.", "student.", "teacher.", "assistant.", "loss.", "label_loss.", "optimizer.")
 
 
 def key_of(override: str) -> str:
@@ -38,7 +40,7 @@ def separate(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     flags, overrides = [], []
     for argument in arguments:
         if not argument.startswith("-") and ("=" in argument or (argument.startswith("~") and "/" not in argument)):
-            overrides.append(_readable(argument))
+            overrides.append(_opened(_readable(argument)))
         else:
             flags.append(argument)
     for flag, value in zip(flags, [*flags[1:], ""], strict=False):
@@ -61,10 +63,13 @@ def swept_keys(overrides: Sequence[str]) -> list[str]:
     return swept
 
 
+def _opened(override: str) -> str:
+    in_group = override.startswith(GROUP_SECTIONS) and not _parse(override).is_sweep_override()
+    return f"++{override}" if in_group or override.startswith(OPEN_SECTIONS) else override
+
+
 def _readable(override: str) -> str:
     key, _, value = override.partition("=")
-    if key.startswith(OPEN_SECTIONS):
-        key, override = f"++{key}", f"++{override}"
     try:
         parsed = _parse(override)
         if key not in PATHS or not parsed.is_sweep_override() or not Path(value).exists():

@@ -24,6 +24,7 @@ Section = Mapping[str, Any]
 def check_settings(composed: DictConfig) -> tuple[dict[str, Any], list[int], Runtime, Strategy, Setup]:
     """All that can be built without the data or a device."""
     config: Any = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
+    _data_recipe(config)
     return config, seed_list(config["seeds"]), Runtime(**config["runtime"]), make_strategy(config), make_setup(config)
 
 
@@ -61,12 +62,18 @@ def make_setup(config: Section) -> Setup:
 
 
 def load_data(config: Section) -> tuple[Dataset, Splitting]:
-    own, rest = _divide(Splitting, config["dataset"], "dataset")
-    splitting, loader = Splitting(**own), Recipe.from_config(rest, "dataset")
+    loader, splitting = _data_recipe(config)
     data = loader.build(data_dir=Path(config["data_dir"] or default_data_dir()).expanduser())
     if not isinstance(data, Dataset):
         raise UserError(f"{loader.name} must return a distill.Dataset, not {type(data).__name__}.")
     return data, splitting
+
+
+def _data_recipe(config: Section) -> tuple[Recipe, Splitting]:
+    own, rest = _divide(Splitting, config["dataset"], "dataset")
+    if "train" in rest and rest["_target_"] == "distill.data.digits.load":
+        raise UserError("dataset.train needs dataset=text_files or dataset=image_folder.")
+    return Recipe.from_config(rest, "dataset"), Splitting(**own)
 
 
 def _teacher(config: Section, trainer: Trainer) -> Learner:

@@ -50,8 +50,8 @@ def confirm_order(logits: Tensor, labels: Tensor, classes: Sequence[str]) -> Non
         worst = int(chosen[reordered & ~as_given].mode().values)
         raise UserError(
             f"The teacher's classes seem to be in another order than the data's: its output taken for "
-            f"{classes[worst]!r} mostly picks {classes[int(meaning[worst])]!r}. Of {len(labels)} training labels it gets "
-            f"{int(as_given.sum())} right, and reordered {int(reordered.sum())}. {SET_ORDER}"
+            f"{classes[worst]!r} mostly picks {classes[int(meaning[worst])]!r}. Of {len(labels)} training labels "
+            f"it gets {int(as_given.sum())} right, and reordered {int(reordered.sum())}. {SET_ORDER}"
         )
 
 

@@ -53,8 +53,7 @@ def test_a_rerun_adds_seeds_and_never_overwrites(cli, tmp_path, trained_lessons)
     ("arguments", "message"),
     [
         (["trainer.epoch=3"], "trainer.epoch"),
-        (["student.hiden=3"], "student.hiden"),
-        (["+student.hiden=3"], "Did you mean student.hidden?"),
+        (["student.hiden=3"], "Did you mean student.hidden?"),
         (["trainer.epochs=many"], "many"),
         (["student.dropout=much"], "student.dropout=much"),
         (["strategy=activ"], "activ"),
@@ -87,6 +86,13 @@ def test_a_mistake_gets_one_message_and_leaves_nothing(cli, tmp_path, monkeypatc
     assert done.returncode == 2
     assert message in done.stderr and done.stderr.count("\n") == 1 and len(done.stderr) < 400
     assert not list(tmp_path.glob("outputs/*"))
+
+
+def test_a_setting_applies_to_every_choice_of_a_swept_group(cli, tmp_path):
+    sweep = "-m", "strategy=passive", "loss=kd,dist", "loss.temperature=2", "trainer.max_steps=1", "seeds=1"
+    assert cli("train", *sweep, f"out={tmp_path}").returncode == 0
+    configs = [path.read_text() for path in tmp_path.glob("conditions/*/config.yaml")]
+    assert len(configs) == 2 and all("temperature: 2\n" in config for config in configs)
 
 
 def test_studies_started_together_get_their_own_folders():
