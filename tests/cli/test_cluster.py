@@ -40,6 +40,7 @@ def logged(folder, text):
 
 def test_local_jobs_split_seeds_and_share_a_teacher(cli, tmp_path):
     sweep = "-m", "strategy=passive", "loss=mse_logits,kd", "trainer.epochs=2"
+    sweep += "optimizer=sgd", "student.activation=tanh", "teacher.activation=tanh"  # these do not amplify rounding
     run(*TRAIN, *sweep, "seeds=[0],[1]", "hydra/launcher=local", f"out={tmp_path / 'split'}")
     assert logged(tmp_path / "split", "training teacher") == 2, "once for each seed"
     cli("train", *sweep, "seeds=2", f"out={tmp_path / 'whole'}")
