@@ -1,5 +1,7 @@
 """report.html, with each of its tables and figures also in files of their own."""
 
+from collections import Counter
+
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -109,18 +111,12 @@ def _fragile(document: Document, contrasts: dict[str, Contrast]) -> None:
 
 
 def _differences(document: Document, report: Report) -> None:
-    datasets = dict.fromkeys(one.group.dataset for one in report.compared)
-    figures = (
-        (dataset, figure)
-        for dataset in datasets
-        for figure in difference_figures([one for one in report.compared if one.group.dataset == dataset])
-    )
-    for place, (dataset, figure) in enumerate(figures):
-        document.add_figure(
-            _numbered(f"{slugify(dataset)}-differences", place),
-            figure,
-            f"Paired differences on {dataset}. {DIFFERENCES}",
-        )
+    slugs: Counter[str] = Counter()  # two data sets' names may give one slug
+    for dataset in dict.fromkeys(one.group.dataset for one in report.compared):
+        slug = f"{slugify(dataset)}-differences"
+        for figure in difference_figures([one for one in report.compared if one.group.dataset == dataset]):
+            document.add_figure(_numbered(slug, slugs[slug]), figure, f"Paired differences on {dataset}. {DIFFERENCES}")
+            slugs[slug] += 1
 
 
 def _curves(document: Document, report: Report) -> None:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from distill.models.mlp import MLP
 
-WIDE = 256  # inputs to a layer
+WIDE = 128  # units
 
 
 def can_stack(architecture: object) -> bool:
@@ -34,7 +34,7 @@ class StackedLinear(nn.Module):
         super().__init__()
         weights, biases = ([layer.get_parameter(name) for layer in layers] for name in ("weight", "bias"))
         # BLAS narrows a wide input a third faster with the examples as columns. Elsewhere the transposes cost more.
-        self.as_columns = weights[0].shape[1] > WIDE
+        self.as_columns = weights[0].shape[1] > WIDE > weights[0].shape[0]
         turn = (lambda matrix: matrix) if self.as_columns else torch.t
         self.weight = nn.Parameter(torch.stack([turn(weight.detach()) for weight in weights]))
         self.bias = nn.Parameter(torch.stack([turn(bias.detach()[:, None]) for bias in biases]))
@@ -58,7 +58,7 @@ class StackedDropout(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         if not self.training:
             return inputs
-        noise = torch.empty_like(inputs, dtype=torch.float32)
+        noise = inputs.new_empty(inputs.shape, dtype=torch.float32)  # contiguous, whatever the inputs' layout
         for part, generator in zip(noise, self.generators, strict=True):
             part.uniform_(generator=generator)
         return inputs * noise.ge_(self.share).div_(1 - self.share)
