@@ -111,6 +111,12 @@ def test_ctrl_c_prints_the_command_that_continues(cli, tmp_path, monkeypatch):
     assert_same_studies(folder, tmp_path / "unbroken")
 
 
+def can_start_slurm():
+    return (
+        shutil.which("slurmctld") and subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode == 0
+    )
+
+
 REQUEUE = """
 out=$1; shift
 "$@" & sweep=$!
@@ -123,7 +129,7 @@ wait $sweep && scontrol show job
 """
 
 
-@pytest.mark.skipif(not shutil.which("slurmctld") or os.geteuid() != 0, reason="needs Slurm's daemons, and root")
+@pytest.mark.skipif(not can_start_slurm(), reason="needs Slurm's daemons, and the right to make namespaces")
 def test_a_requeued_slurm_sweep_equals_a_local_one(cli, tmp_path):
     # Saving at every step makes the first lesson long enough to interrupt.
     sweep = (
