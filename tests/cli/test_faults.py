@@ -44,7 +44,7 @@ print(in_a_save)
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_twenty_kills_end_with_the_unbroken_result(cli, tmp_path):
-    sweep = "train", "-m", "strategy=passive,active", "trainer.epochs=12", "trainer.patience=null", "seeds=2"
+    sweep = "train", "-m", "strategy=passive,active", "trainer.epochs=25", "trainer.patience=null", "seeds=2"
     out = f"out={tmp_path / 'killed'}"
     killer = subprocess.run(
         [sys.executable, "-c", KILLER, *sweep, "runtime.checkpoint_seconds=0", out], capture_output=True, text=True
