@@ -101,7 +101,8 @@ def sources_stamp(corpus: Corpus) -> str:
 @cache
 def code_marks() -> list[str]:
     """Once: a running job keeps its code, even if distill is upgraded under it."""
-    code = sorted(path for pattern in ("table*", "text_*", "token*") for path in Path(__file__).parent.glob(pattern))
+    patterns = "names*", "table*", "text_*", "token*"
+    code = sorted(path for pattern in patterns for path in Path(__file__).parent.glob(pattern))
     return list(map(file_digest, code))
 
 
