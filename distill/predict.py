@@ -14,7 +14,7 @@ from distill.data.csv_out import write_csv
 from distill.data.dataset import Inputs, Tensors
 from distill.data.tables import Table, read_chunks
 from distill.data.text_sources import read_texts
-from distill.data.tokens import encode
+from distill.data.tokens import encoder
 from distill.errors import UserError
 from distill.models.inference import logits
 from distill.models.saved import SavedModel, load_model
@@ -83,9 +83,10 @@ def pieces(model: SavedModel, source: Path, text_column: str) -> Iterator[tuple[
         yield from image_pieces(source, form)
     elif form["kind"] == "text":
         module: Any = model.module
+        encode = module.encode if hasattr(module, "own_inputs") else encoder(form)
         for texts in read_texts(source, text_column, "--text-column NAME"):
             if texts:
-                yield module.encode(texts) if hasattr(module, "own_inputs") else encode(texts, form), []
+                yield encode(texts), []
     else:
         read = array_vectors if source.suffix.lower() == ".npy" else table_vectors
         for values in read(source, form["shape"]):

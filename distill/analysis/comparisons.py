@@ -8,6 +8,7 @@ from distill.analysis.contrasts import Contrast, correct, measure
 from distill.analysis.groups import Group
 from distill.errors import UserError
 from distill.results.cells import Cell
+from distill.results.records import Condition
 from distill.results.study import RERUN
 
 # The strategies that a strategy is compared with; any that is not listed gets the two controls.
@@ -54,8 +55,7 @@ def unmatched(groups: list[Group], comparisons: list[Comparison]) -> list[str]:
         judged = {one.condition for one in comparisons if one.group is group}
         for condition in students if controls else ():
             if condition.name not in judged and all(control.student != condition.student for control in controls):
-                theirs = controls[0].settings
-                keys = [key for key, value in condition.settings.items() if theirs.get(key, value) != value]
+                keys = _differing(condition, controls[0])
                 sentences.append(
                     f"{condition.name} has no control with the same student: {controls[0].name} differs in "
                     f"{', '.join(keys) or 'its code'}. Train one, or choose a baseline."
@@ -107,10 +107,15 @@ def _nearest(cell: Cell, candidates: list[Cell]) -> Cell:
 
     def distance(other: Cell) -> tuple[bool, int, bool]:
         theirs = other.condition
-        changed = sum(ours.settings.get(key, value) != value for key, value in theirs.settings.items())
+        changed = len(_differing(ours, theirs))
         return ours.student != theirs.student, changed, ours.name.partition(RERUN)[2] != theirs.name.partition(RERUN)[2]
 
     return min(candidates, key=distance)
+
+
+def _differing(one: Condition, other: Condition) -> list[str]:
+    """The settings that both have, with unlike values."""
+    return [key for key, value in one.settings.items() if other.settings.get(key, value) != value]
 
 
 def comparisons_frame(comparisons: list[Comparison]) -> pd.DataFrame:

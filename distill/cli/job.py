@@ -3,7 +3,6 @@
 import gc
 import logging
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -53,14 +52,18 @@ def prepare(composed: DictConfig, turn: int | None = None) -> Job:
     return Job(config, strategy, setup, seeds, lab, out, Path(config["store"] or out / "store").expanduser())
 
 
+def settle(composed: DictConfig, error: str | None = None) -> None:
+    """Take this job off its study's list of those that wait, or note there why it failed."""
+    if World.join().leads:
+        pending.settle(Path(composed.out).expanduser(), HydraConfig.get().overrides.task, error)
+
+
 def run(composed: DictConfig) -> float | None:
     """Gives a sweeper the validation accuracy, or the validation error if it minimises."""
     hydra: Any = HydraConfig.get()
-    started = partial(
-        World.join().on_leader, partial(pending.settle, Path(composed.out).expanduser(), hydra.overrides.task)
-    )
     if naming.deselected(hydra):
-        return started()
+        settle(composed)
+        return None
     side_by_side = "joblib" in hydra.launcher._target_
     job = prepare(composed, hydra.job.num if side_by_side else None)
     lab, setup, label = job.lab, job.setup, naming.label(job.config, hydra, job.strategy, job.setup)
@@ -73,7 +76,8 @@ def run(composed: DictConfig) -> float | None:
         if not (weights and label.named):
             raise
         note(f"{label.name} is left out: {reason}", lab.world)
-        return started()
+        settle(composed)
+        return None
 
     log.info("%s on %s, seeds %s", label.name, lab.data.name, job.seeds)
     title = f"{lab.data.name if label.experiment == 'main' else label.experiment}: {label.name}"
@@ -87,7 +91,7 @@ def run(composed: DictConfig) -> float | None:
             )
         label = replace(label, settings=label.settings | {"strategy.weight": setup.options.weight})
         note(f"{label.name}: the search chose strategy.weight={setup.options.weight}", lab.world)
-    started()
+    settle(composed)
     with progress_bar(title, lab.world, live=not side_by_side) as progress:
         score = validation_score(run_condition(job.strategy(setup), job.seeds, course, label, job.out, progress))
     return 1 - score if "minimize" in str(hydra.sweeper.get("direction", "")) else score

@@ -15,7 +15,6 @@ from typing import Any, ClassVar
 from unittest.mock import patch
 
 import hydra
-from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
@@ -47,14 +46,13 @@ class Start(Callback):
 
 
 def task(config: DictConfig) -> float | None:
-    from distill.cli.job import run  # here, so that --help and a login node need not import torch
+    from distill.cli.job import run, settle  # here, so that --help and a login node need not import torch
 
     try:
         return run(config)
     except Exception as error:
         logging.getLogger(__name__).exception("the job failed")
-        if os.environ.get("RANK", "0") == "0":
-            pending.settle(Path(config.out).expanduser(), HydraConfig.get().overrides.task, str(error))
+        settle(config, str(error))
         raise
 
 

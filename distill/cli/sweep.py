@@ -37,13 +37,15 @@ class Sweep:
         for job in jobs:
             own = [override for override in job if override not in common or key_of(override) == "experiment"]
             self.names[tuple(job)] = " ".join(own)
-        for job in jobs if self.checked else ():
+        if self.checked:
             from distill.cli.setup import check_settings
 
-            config = sweeper.hydra_context.config_loader.load_sweep_config(sweeper.config, list(job))
-            check_settings(OmegaConf.masked_copy(config, [key for key in config if key != "hydra"]))
-        for job in jobs if self.announced and len(jobs) > 1 else ():
-            pending.announce(Path(sweeper.config.out).expanduser(), self.names[tuple(job)], job)
+            for job in jobs:
+                config = sweeper.hydra_context.config_loader.load_sweep_config(sweeper.config, list(job))
+                check_settings(OmegaConf.masked_copy(config, [key for key in config if key != "hydra"]))
+        if self.announced and len(jobs) > 1:
+            for job in jobs:
+                pending.announce(Path(sweeper.config.out).expanduser(), self.names[tuple(job)], job)
 
     def _outcome(self, job: JobReturn) -> Any:
         """Hydra's own getter prints all of a failed job's overrides, and ends at the first failure."""
