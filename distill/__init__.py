@@ -14,15 +14,15 @@ _HOMES = {
     "UserError": "errors",
     "load_model": "models.saved",
     "Recipe": "recipe",
-    "Learner": "training.lessons",
-    "Lesson": "training.lessons",
-    "Loss": "training.lessons",
-    "Term": "training.lessons",
+    "Learner": "plan.lessons",
+    "Lesson": "plan.lessons",
+    "Loss": "plan.lessons",
+    "Term": "plan.lessons",
     "Optimizer": "training.optimizers",
-    "Runtime": "training.settings",
-    "StrategyOptions": "training.settings",
-    "Trainer": "training.settings",
-    "Setup": "training.strategies",
+    "Runtime": "plan.settings",
+    "StrategyOptions": "plan.settings",
+    "Trainer": "plan.settings",
+    "Setup": "plan.strategies",
 }
 __all__ = list(_HOMES)
 

@@ -15,22 +15,22 @@ from distill import losses
 from distill.analysis.report import Report, write_report
 from distill.data.dataset import Dataset
 from distill.data.splits import Splitting
+from distill.devices import resolve_device
 from distill.errors import UserError
 from distill.files import new_folder
+from distill.plan import strategies as built_in
+from distill.plan.lessons import Learner, Loss
+from distill.plan.settings import Runtime, StrategyOptions, Trainer, seed_list
+from distill.plan.strategies import Setup, Strategy
 from distill.recipe import Recipe
 from distill.results.study import Study
-from distill.training import strategies as built_in
-from distill.training.condition import Label, run_condition
-from distill.training.course import Course
-from distill.training.devices import resolve_device
+from distill.runner.check import rehearse
+from distill.runner.lessons import Course
+from distill.runner.run import Label, run_condition
+from distill.runner.store import Store
 from distill.training.lab import Lab
-from distill.training.lessons import Learner, Loss
 from distill.training.optimizers import Optimizer
-from distill.training.rehearsal import rehearse
-from distill.training.settings import Runtime, StrategyOptions, Trainer, seed_list
-from distill.training.store import Store
-from distill.training.strategies import Setup, Strategy
-from distill.training.world import World
+from distill.training.processes import Processes
 
 Factory = Callable[..., Any]
 AnyLoss = str | Factory | Loss
@@ -80,7 +80,7 @@ def compare(
     tutor = Learner("teacher", "teacher", model, optimizer, trainer, train=not as_it_is)
     label_loss = _loss(label_loss)
     lab = Lab(
-        data, splitting or Splitting(), label_loss.cost, resolve_device(device), runtime or Runtime(), World.join()
+        data, splitting or Splitting(), label_loss.cost, resolve_device(device), runtime or Runtime(), Processes.join()
     )
 
     conditions = {}

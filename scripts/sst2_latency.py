@@ -12,12 +12,13 @@ import pandas as pd
 import torch
 from torch import nn
 
-from distill.data import text_sets, tokens
+from distill.data import tokens
 from distill.data.dataset import Inputs
+from distill.data.text import sets as text_sets
 from distill.files import default_data_dir
-from distill.models.huggingface import HuggingFace
 from distill.models.inference import logits
 from distill.models.saved import load_model
+from distill.teachers.huggingface import HuggingFace
 
 SINGLE_TEXTS = 200
 

@@ -3,7 +3,7 @@ defaults:
   - override /student: textcnn
   - override /teacher: textcnn
 dataset:
-  _target_: distill.data.text_sets.load
+  _target_: distill.data.text.sets.load
   name: ag_news
   vocabulary: 30000  # the commonest training words, padding and the unknown word included
   max_length: 400  # tokens; the rest of a text is cut

@@ -4,6 +4,6 @@ defaults:
   - override /teacher: resnet
 
 dataset:
-  _target_: distill.data.image_sets.cifar10
+  _target_: distill.data.images.sets.cifar10
   augment: true  # random shifts and flips
 trainer: {batch_size: 64, epochs: 100, patience: 10}

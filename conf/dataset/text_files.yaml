@@ -3,7 +3,7 @@ defaults:
   - override /student: textcnn
   - override /teacher: textcnn
 dataset:
-  _target_: distill.data.text_files.load
+  _target_: distill.data.text.files.load
   train: null  # a table of labelled texts
   test: null  # left out, test_share of each class is held out
   unlabeled: null  # texts that only teachers and peers label

@@ -1,1 +1,1 @@
-_target_: distill.training.strategies.active
+_target_: distill.plan.strategies.active

@@ -1,1 +1,1 @@
-_target_: distill.training.strategies.assistant
+_target_: distill.plan.strategies.assistant

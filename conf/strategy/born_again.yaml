@@ -1,1 +1,1 @@
-_target_: distill.training.strategies.born_again
+_target_: distill.plan.strategies.born_again

@@ -1,1 +1,1 @@
-_target_: distill.training.strategies.direct
+_target_: distill.plan.strategies.direct

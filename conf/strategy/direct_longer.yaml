@@ -1,1 +1,1 @@
-_target_: distill.training.strategies.direct_longer
+_target_: distill.plan.strategies.direct_longer

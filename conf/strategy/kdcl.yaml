@@ -3,5 +3,5 @@
 defaults:
   - override /loss: kl
 strategy:
-  _target_: distill.training.strategies.kdcl
+  _target_: distill.plan.strategies.kdcl
   pretrain: false

@@ -1,1 +1,1 @@
-_target_: distill.training.strategies.mixed_peers
+_target_: distill.plan.strategies.mixed_peers

@@ -3,5 +3,5 @@
 defaults:
   - override /loss: kl
 strategy:
-  _target_: distill.training.strategies.active
+  _target_: distill.plan.strategies.active
   pretrain: false

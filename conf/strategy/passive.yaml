@@ -1,1 +1,1 @@
-_target_: distill.training.strategies.passive
+_target_: distill.plan.strategies.passive

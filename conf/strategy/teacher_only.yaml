@@ -1,1 +1,1 @@
-_target_: distill.training.strategies.teacher_only
+_target_: distill.plan.strategies.teacher_only

@@ -1,3 +1,3 @@
 # Several teachers; the student learns from their mean logits.
-_target_: distill.training.strategies.passive
+_target_: distill.plan.strategies.passive
 teachers: 3

@@ -1,6 +1,6 @@
 # @package _global_
 teacher:
-  _target_: distill.models.huggingface.HuggingFace
+  _target_: distill.teachers.huggingface.HuggingFace
   name: null  # a model on the Hugging Face Hub, or a folder
   train: false  # true fine-tunes it first
   fine_tune: ${.train}

@@ -1,4 +1,4 @@
-_target_: distill.models.teachers.Logits
+_target_: distill.teachers.saved.Logits
 path: null  # a .npy array or a table: a row per example, a column per class
 train: false
 fine_tune: ${.train}

@@ -1,4 +1,4 @@
-_target_: distill.models.teachers.Saved
+_target_: distill.teachers.saved.Saved
 path: null  # a model's folder from an earlier study
 train: false  # true fine-tunes it first
 class_order: null  # the data's class for each output, if the names differ

@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from distill.analysis.ancova import Ancova, ancova
-from distill.data.names import label_key
 from distill.data.tables import Table, read_table
+from distill.data.tables.names import label_key
 from distill.errors import UserError
 
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null", ".", "-"]  # not "none", which may name a control group

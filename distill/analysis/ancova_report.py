@@ -9,7 +9,7 @@ import pandas as pd
 from distill.analysis.ancova import Ancova
 from distill.analysis.figures import COLORS, new_figure, save_figure
 from distill.analysis.page import Page
-from distill.data.csv_out import write_csv
+from distill.data.tables.write import write_csv
 
 FILES = ["ancova.csv", "means.csv", "differences.csv", "report.html"]
 

@@ -2,7 +2,7 @@
 
 from distill.analysis.document import write_document
 from distill.analysis.findings import Report
-from distill.data.csv_out import write_csv
+from distill.data.tables.write import write_csv
 from distill.files import read_json, write_json
 from distill.results.events import write_runs
 from distill.results.study import Study

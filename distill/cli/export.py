@@ -21,8 +21,8 @@ def main(arguments: list[str]) -> None:
         raise UserError(f"--out {options.out} must name a file that ends in .onnx.")
 
     from distill.cli.outputs import check_file, say
-    from distill.models.export import description_path, export
     from distill.models.saved import load_model
+    from distill.predict.export import description_path, export
 
     description = description_path(options.out)
     for path in options.out, description:

@@ -12,11 +12,11 @@ from omegaconf import DictConfig
 from distill.cli import naming
 from distill.cli.job import Job, prepare
 from distill.cli.launch import Launch
+from distill.plan.lessons import Learner, Lesson, Term
 from distill.results.study import Study
-from distill.training.feed import batch_sizes
-from distill.training.fingerprint import fingerprint
-from distill.training.lessons import Learner, Lesson, Term
-from distill.training.rehearsal import classroom
+from distill.runner.check import classroom
+from distill.runner.keys import fingerprint
+from distill.training.batches import batch_sizes
 
 TIMED_STEPS = 3
 EPOCHS_TO_THE_BEST = 3  # typical of the text models; patience comes on top

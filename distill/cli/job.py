@@ -12,18 +12,18 @@ from omegaconf import DictConfig
 from distill.cli import naming
 from distill.cli.progress import note, progress_bar
 from distill.cli.setup import check_settings, load_data
+from distill.devices import resolve_device
 from distill.errors import NotApplicable, UserError
 from distill.models.build import check_kind
+from distill.plan.strategies import Setup, Strategy
 from distill.results import pending
-from distill.training.condition import run_condition, validation_score
-from distill.training.course import Course
-from distill.training.devices import resolve_device
+from distill.runner.check import rehearse
+from distill.runner.lessons import Course
+from distill.runner.run import run_condition, validation_score
+from distill.runner.search import search_weight
+from distill.runner.store import Store
 from distill.training.lab import Lab
-from distill.training.rehearsal import rehearse
-from distill.training.search import search_weight
-from distill.training.store import Store
-from distill.training.strategies import Setup, Strategy
-from distill.training.world import World
+from distill.training.processes import Processes
 
 log = logging.getLogger(__name__)
 gc.freeze()  # PyTorch is loaded, and no collection in the middle of a lesson need walk it again
@@ -47,14 +47,14 @@ def prepare(composed: DictConfig, turn: int | None = None) -> Job:
     data, splitting = load_data(config)
     for learner in setup.student, setup.teacher:
         check_kind(learner.model, data, learner.role)
-    lab = Lab(data, splitting, setup.label_loss.cost, device, runtime, World.join())
+    lab = Lab(data, splitting, setup.label_loss.cost, device, runtime, Processes.join())
     out = Path(config["out"]).expanduser()
     return Job(config, strategy, setup, seeds, lab, out, Path(config["store"] or out / "store").expanduser())
 
 
 def settle(composed: DictConfig, error: str | None = None) -> None:
     """Take this job off its study's list of those that wait, or note there why it failed."""
-    if World.join().leads:
+    if Processes.join().leads:
         pending.settle(Path(composed.out).expanduser(), HydraConfig.get().overrides.task, error)
 
 

@@ -25,8 +25,8 @@ from distill.cli.overrides import key_of, quoted, swept_keys
 from distill.cli.sweep import Sweep
 from distill.errors import UserError
 from distill.files import new_folder, remove
+from distill.plan.settings import under_torchrun
 from distill.results import pending
-from distill.training.settings import under_torchrun
 
 CONF = str(Path(str(files("distill.conf") / "config.yaml")).parent)
 
@@ -68,9 +68,9 @@ class Launch:
     def __post_init__(self) -> None:
         Start.out = None
         if under_torchrun():
-            from distill.training.world import World
+            from distill.training.processes import Processes
 
-            world = World.join()
+            world = Processes.join()
             self.name, self.leads = world.on_leader(lambda: self.name), world.leads
 
     def run(self, flags: Sequence[str], overrides: Sequence[str], job: Callable[[DictConfig], Any] = task) -> None:

@@ -154,7 +154,7 @@ def _fit_table(outcomes: "Outcomes", options: argparse.Namespace, out: Path, nam
 def _predict(options: argparse.Namespace) -> None:
     """for new learners, the probability of mastery and of doing well on every exercise"""
     from distill.cli.outputs import check_file, say
-    from distill.data.csv_out import write_csv
+    from distill.data.tables.write import write_csv
     from distill.mastery.net import Net, listed, model_file
     from distill.mastery.read import read_outcomes
 
@@ -171,7 +171,7 @@ def _predict(options: argparse.Namespace) -> None:
 def _simulate(options: argparse.Namespace) -> None:
     """draw learners from given or fitted parameters"""
     from distill.cli.outputs import check_file, say
-    from distill.data.csv_out import write_csv
+    from distill.data.tables.write import write_csv
     from distill.mastery.claims import post_net
     from distill.mastery.net import Net, model_file
 

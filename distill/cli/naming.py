@@ -8,10 +8,10 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 
 from distill.cli.overrides import key_of
-from distill.training.condition import Label
-from distill.training.lessons import Lesson
-from distill.training.settings import StrategyOptions
-from distill.training.strategies import Setup, Strategy
+from distill.plan.lessons import Lesson
+from distill.plan.settings import StrategyOptions
+from distill.plan.strategies import Setup, Strategy
+from distill.runner.run import Label
 
 GROUPS = ("dataset", "student", "teacher", "assistant", "loss", "label_loss", "optimizer", "strategy")
 RUNTIME = ("seeds", "device", "out", "store", "data_dir", "launch", "experiment_name", "condition_name", "baseline")

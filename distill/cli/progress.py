@@ -8,12 +8,12 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from distill.cli.console import printable
-from distill.training import course
-from distill.training.world import World
+from distill.runner import lessons as course
+from distill.training.processes import Processes
 
 
 @contextmanager
-def progress_bar(title: str, world: World, live: bool) -> Iterator[course.Progress]:
+def progress_bar(title: str, world: Processes, live: bool) -> Iterator[course.Progress]:
     """Without `live`, as among jobs that share a terminal, the bar is printed once, when it ends."""
     columns = (
         TextColumn("{task.description:<36}", markup=False),
@@ -28,6 +28,6 @@ def progress_bar(title: str, world: World, live: bool) -> Iterator[course.Progre
         yield lambda share: setattr(task, "completed", share)  # `update` takes a lock, and this runs at every step
 
 
-def note(message: str, world: World) -> None:
+def note(message: str, world: Processes) -> None:
     if world.leads:
         print(printable(message), file=sys.stderr)

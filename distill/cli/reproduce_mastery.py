@@ -8,7 +8,7 @@ from distill.cli.console import print_table
 from distill.cli.outputs import check_folder, say
 from distill.errors import UserError
 from distill.files import default_data_dir, new_folder
-from distill.training.settings import seed_list
+from distill.plan.settings import seed_list
 
 KEYS = ("out", "data_dir", "seeds")
 

@@ -6,7 +6,7 @@ from typing import Any
 from hydra.core.config_store import ConfigStore
 from omegaconf import OmegaConf
 
-from distill.training.settings import Runtime, StrategyOptions, Trainer
+from distill.plan.settings import Runtime, StrategyOptions, Trainer
 
 
 @dataclass

@@ -11,11 +11,11 @@ from distill.data.dataset import Dataset
 from distill.data.splits import Splitting
 from distill.errors import UserError
 from distill.files import default_data_dir
+from distill.plan.lessons import Examples, Learner, Lesson, Loss, Term
+from distill.plan.settings import Runtime, StrategyOptions, Trainer, seed_list
+from distill.plan.strategies import Setup, Strategy
 from distill.recipe import Recipe, checked_options
-from distill.training.lessons import Examples, Learner, Lesson, Loss, Term
 from distill.training.optimizers import Optimizer
-from distill.training.settings import Runtime, StrategyOptions, Trainer, seed_list
-from distill.training.strategies import Setup, Strategy
 
 T = TypeVar("T")
 Section = Mapping[str, Any]

@@ -77,7 +77,7 @@ def encoder(form: dict[str, Any]) -> Callable[[Sequence[str]], Tokens]:
 
 
 def _encode(form: dict[str, Any], numbers: dict[str, int], texts: Sequence[str]) -> Tokens:
-    from distill.data.tokenizer import split_words
+    from distill.data.text.tokenizer import split_words
 
     flat, lengths = [np.zeros(0, np.int32)], [np.zeros(1, np.int64)]
     for start in range(0, len(texts), TEXTS_AT_ONCE):

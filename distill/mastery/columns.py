@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from distill.data.names import label_key
 from distill.data.tables import Table, read_chunks
+from distill.data.tables.names import label_key
 from distill.errors import UserError
 from distill.mastery.net import listed
 from distill.mastery.spellings import BLANK, OTHER, TWO, ZERO, code, codes

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from distill.data.names import label_key
+from distill.data.tables.names import label_key
 from distill.errors import UserError
 from distill.files import read_json, read_versioned, write_json
 from distill.mastery import em

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from distill.data.names import label_key, person_keys
-from distill.data.table_cells import open_text
 from distill.data.tables import Table, format_suffix
+from distill.data.tables.cells import open_text
+from distill.data.tables.names import label_key, person_keys
 from distill.errors import UserError
 from distill.mastery.columns import (
     LOG_OPTIONS,

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from distill.analysis.page import Page
-from distill.data.csv_out import write_csv
+from distill.data.tables.write import write_csv
 from distill.mastery import plots
 from distill.mastery.fit import Fit
 from distill.mastery.net import listed

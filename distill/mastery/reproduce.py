@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from distill.analysis.page import Page
-from distill.data.csv_out import write_csv
+from distill.data.tables.write import write_csv
 from distill.mastery import plots
 from distill.mastery.claims import Estimate, declared, judge
 from distill.mastery.columns import Columns

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from distill.data.images import moments
+from distill.data.images.pixels import moments
 
 
 class Renormalize(nn.Module):

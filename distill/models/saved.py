@@ -25,7 +25,7 @@ class SavedModel:
     module: nn.Module
     classes: list[str]
     form: dict[str, Any]
-    trained_on: dict[str, Any]  # see distill.training.exposure
+    trained_on: dict[str, Any]  # see distill.runner.leaks
 
 
 def save_model(folder: Path, model: SavedModel, recipe: Recipe) -> None:
@@ -85,7 +85,7 @@ def load_model(folder: Path | str, allow: Sequence[str] = (), into: nn.Module | 
 
 def _rebuild(folder: Path, name: str, arguments: Mapping[str, Any], allow: Sequence[str]) -> nn.Module:
     def allowed(path: str) -> bool:
-        return any(f"{path}.".startswith(f"{package}.") for package in ("distill.models", *allow))
+        return any(f"{path}.".startswith(f"{package}.") for package in ("distill.models", "distill.teachers", *allow))
 
     path, _, attribute = name.rpartition(".")
     if path == "__main__" or "<" in name:

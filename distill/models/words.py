@@ -60,7 +60,7 @@ class TextModel(nn.Module):
     def prepare(self, data: Dataset) -> None:
         if self.vectors is None:
             return
-        from distill.data.word_vectors import read_vectors
+        from distill.data.text.word_vectors import read_vectors
 
         found, matrix = read_vectors(Path(self.vectors), data.inputs.form["vocabulary"])
         weight = self.embedding.weight.detach()

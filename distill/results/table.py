@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from distill.data.csv_out import write_csv
+from distill.data.tables.write import write_csv
 from distill.results.records import Condition, Result
 from distill.results.study import Study
 

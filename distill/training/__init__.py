@@ -1,1 +1,1 @@
-"""Learners, lessons, strategies, the loop and the store."""
+"""One lesson: the loop, a step, batches, stacking, selection and optimizers."""

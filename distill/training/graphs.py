@@ -6,10 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from distill.training.cohort import Cohort
-from distill.training.feed import Batch
+from distill.plan.lessons import Lesson
+from distill.training.batches import Batch
+from distill.training.forward import Cohort
 from distill.training.lab import Lab
-from distill.training.lessons import Lesson
 
 TEXT_WIDTH_STEP = 32  # texts are padded to a multiple, so that a few graphs serve all batches
 

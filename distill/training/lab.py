@@ -10,12 +10,12 @@ from torch import Tensor, nn
 from distill.data.dataset import Dataset, Inputs
 from distill.data.splits import Split, Splitting
 from distill.models.build import build, inputs_for
+from distill.plan.lessons import Learner, Lesson
+from distill.plan.settings import Runtime
 from distill.recipe import Recipe
+from distill.runner.keys import fingerprint, training_code
 from distill.seeding import stream
-from distill.training.fingerprint import fingerprint, training_code
-from distill.training.lessons import Learner, Lesson
-from distill.training.settings import Runtime
-from distill.training.world import World
+from distill.training.processes import Processes
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Lab:
     cost: Recipe  # the loss on labels that validation and test report
     device: torch.device
     runtime: Runtime = field(default_factory=Runtime)
-    world: World = field(default_factory=World)
+    world: Processes = field(default_factory=Processes)
     _splits: dict[int, Split] = field(default_factory=dict)
     _inputs: dict[Any, Inputs] = field(default_factory=dict)
 
@@ -44,7 +44,7 @@ class Lab:
 
     def alone(self) -> "Lab":
         """For trying a few steps in this process, on the path that training will take."""
-        return replace(self, world=World(), runtime=replace(self.runtime, fast=self.fast, cuda_graphs=False))
+        return replace(self, world=Processes(), runtime=replace(self.runtime, fast=self.fast, cuda_graphs=False))
 
     def split(self, seed: int) -> Split:
         if seed not in self._splits:

@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
-from distill.training.checkpoints import Checkpoints
-from distill.training.classroom import Classroom
-from distill.training.keeper import Keeper
+from distill.runner.checkpoints import Checkpoints
+from distill.training.selection import Keeper
+from distill.training.step import Classroom
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from distill.errors import UserError
+from distill.plan.lessons import Learner, Term
 from distill.recipe import asked_for
-from distill.training.cohort import Outputs, resolve_layers
-from distill.training.feed import Batch
-from distill.training.lessons import Learner, Term
+from distill.training.batches import Batch
+from distill.training.forward import Outputs, resolve_layers
 
 
 class BoundTerm:

@@ -13,8 +13,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from distill.data import text_sets
 from distill.data.dataset import Dataset
+from distill.data.text import sets as text_sets
 from scripts.benchmarks.bench import milliseconds_each
 
 WIDTH, BATCH = 300, 64

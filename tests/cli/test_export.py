@@ -6,12 +6,12 @@ import torch
 from torch import nn
 
 from distill.errors import UserError
-from distill.models.export import export
 from distill.models.lstm import TextLSTM
 from distill.models.mlp import MLP
 from distill.models.resnet import ResNet
 from distill.models.saved import SavedModel, save_model
 from distill.models.textcnn import TextCNN
+from distill.predict.export import export
 from distill.recipe import Recipe
 
 onnxruntime = pytest.importorskip("onnxruntime")

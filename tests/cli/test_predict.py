@@ -6,8 +6,11 @@ import pytest
 import torch
 from PIL import Image
 
-from distill.data import array_files, digits, table_cells, table_delimited, text_sources
-from distill.data.images import image_form
+from distill.data import array_files, digits
+from distill.data.images.pixels import image_form
+from distill.data.tables import cells as table_cells
+from distill.data.tables import delimited as table_delimited
+from distill.data.text import sources as text_sources
 from distill.data.tokens import RESERVED, text_form
 from distill.models.mlp import MLP
 from distill.models.saved import SavedModel, load_model, save_model

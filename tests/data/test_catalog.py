@@ -12,7 +12,7 @@ import pytest
 
 from distill.data import catalog
 from distill.data.download import unpack
-from distill.data.text_sets import load
+from distill.data.text.sets import load
 from distill.errors import UserError
 
 ZHANG = '"2","Why?","","Line\\nbreak, \\""so\\"""\n"1","How?","Like","this"\n'

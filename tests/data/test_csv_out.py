@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from distill.data.csv_out import write_csv
+from distill.data.tables.write import write_csv
 
 
 def written(path, frames):

@@ -11,9 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from distill.data import image_folder, image_sets, images
-from distill.data.augment import shift, shift_and_flip
-from distill.data.image_files import read_image
+from distill.data.images import folder as image_folder
+from distill.data.images import pixels as images
+from distill.data.images import sets as image_sets
+from distill.data.images.files import read_image
+from distill.data.views import shift, shift_and_flip
 from distill.errors import UserError
 
 GREY = images.image_form((1, 4, 4), [0.5], [0.25])

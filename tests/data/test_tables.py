@@ -9,9 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from distill.data import table_cells, table_delimited
+from distill.data.tables import cells as table_cells
+from distill.data.tables import delimited as table_delimited
 from distill.data.tables import read_chunks, read_table
-from distill.data.text_sources import read_texts
+from distill.data.text.sources import read_texts
 from distill.errors import UserError
 
 ROWS = [["good, really", "1"], ["NA", "0"], ["café", "1"]]

@@ -8,10 +8,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from distill.data import text_build, text_corpus
 from distill.data.dataset import UNLABELED
-from distill.data.text_files import load
-from distill.data.text_labels import stratified_test
+from distill.data.text import build as text_build
+from distill.data.text import corpus as text_corpus
+from distill.data.text.files import load
+from distill.data.text.labels import stratified_test
 from distill.data.tokens import encode
 from distill.errors import UserError
 
@@ -137,8 +138,8 @@ def test_a_damaged_cache_is_rebuilt_and_a_sound_one_is_not(files, tmp_path, monk
 def test_another_process_reads_the_cache_without_pandas_or_arrow(files):
     paths = files(train=TRAIN)
     code = (
-        "import sys; from distill.data import text_files, text_sets;"
-        "print(text_files.load(sys.argv[1]).digest, 'pandas' in sys.modules, 'pyarrow' in sys.modules)"
+        "import sys; from distill.data.text import files, sets;"
+        "print(files.load(sys.argv[1]).digest, 'pandas' in sys.modules, 'pyarrow' in sys.modules)"
     )
     digest = load(**paths).digest
     output = subprocess.check_output([sys.executable, "-c", code, paths["train"]], text=True)

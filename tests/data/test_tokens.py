@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from distill.data.tokenizer import split_words
+from distill.data.text.tokenizer import split_words
 from distill.data.tokens import RESERVED, encode, text_form
 
 FORM = text_form([*RESERVED, "a", "b", "."], max_length=4)

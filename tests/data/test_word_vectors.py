@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from distill.data.word_vectors import read_vectors
+from distill.data.text.word_vectors import read_vectors
 from distill.errors import UserError
 
 GLOVE = "The 9 9\nthe 1 2\n. . . 8 8\nother 0 0\nCafé 3 -4e0 \nTHE 7 7\n".encode()

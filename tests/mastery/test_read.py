@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from distill.data import table_delimited
+from distill.data.tables import delimited as table_delimited
 from distill.errors import UserError
 from distill.mastery.claims import post_net
 from distill.mastery.columns import Columns

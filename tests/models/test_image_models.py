@@ -3,7 +3,7 @@ import torch
 from torchvision import models
 
 from distill.data.dataset import Dataset
-from distill.data.images import Images, image_form
+from distill.data.images.pixels import Images, image_form
 from distill.errors import UserError
 from distill.models.resnet import ResNet
 from distill.models.torchvision_models import Torchvision

@@ -11,17 +11,17 @@ from hypothesis import strategies as st
 
 from distill.data import tokens
 from distill.data.dataset import Dataset, Tensors
-from distill.data.images import Images, image_form
+from distill.data.images.pixels import Images, image_form
 from distill.errors import UserError
 from distill.models.build import build, facts, inputs_for
-from distill.models.class_order import confirm_order, teacher_columns
-from distill.models.huggingface import HuggingFace
 from distill.models.inference import logits
 from distill.models.mlp import MLP
 from distill.models.saved import SavedModel, load_model, save_model
-from distill.models.teachers import Logits, Saved
 from distill.models.textcnn import TextCNN
 from distill.recipe import Recipe
+from distill.teachers.class_order import confirm_order, teacher_columns
+from distill.teachers.huggingface import HuggingFace
+from distill.teachers.saved import Logits, Saved
 
 CLASSES = ["bird", "cat", "dog"]
 TEXTS = ["a cat", "", "a dog a dog a bird", "zebra", "dog " * 50]

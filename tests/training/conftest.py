@@ -8,14 +8,14 @@ from distill.data.arrays import from_tensors
 from distill.data.splits import Splitting
 from distill.models.mlp import MLP
 from distill.models.saved import read_weights
+from distill.plan.lessons import Learner, Loss
+from distill.plan.settings import Runtime, StrategyOptions, Trainer
+from distill.plan.strategies import Setup
 from distill.recipe import Recipe
-from distill.training.course import Course
+from distill.runner.lessons import Course
+from distill.runner.store import Store
 from distill.training.lab import Lab
-from distill.training.lessons import Learner, Loss
 from distill.training.optimizers import Optimizer
-from distill.training.settings import Runtime, StrategyOptions, Trainer
-from distill.training.store import Store
-from distill.training.strategies import Setup
 
 
 def blobs(seed=0, count=200):

@@ -8,13 +8,13 @@ from distill.data.dataset import Dataset, Tensors
 from distill.models.lstm import TextLSTM
 from distill.models.mlp import MLP
 from distill.models.textcnn import TextCNN
+from distill.plan import strategies
+from distill.plan.lessons import Loss
 from distill.recipe import Recipe
-from distill.training import strategies
-from distill.training.classroom import Classroom
-from distill.training.feed import Material
+from distill.training.batches import Material
 from distill.training.lbfgs import LBFGS
-from distill.training.lessons import Loss
 from distill.training.optimizers import Optimizer
+from distill.training.step import Classroom
 
 
 def texts():

@@ -5,7 +5,7 @@ from distill.data.arrays import from_tensors
 from distill.data.dataset import Dataset, Tensors
 from distill.data.splits import Splitting
 from distill.errors import UserError
-from distill.training.exposure import exposure, refuse_if_exposed
+from distill.runner.leaks import exposure, refuse_if_exposed
 
 
 def examples(kind, seed, count=3000):

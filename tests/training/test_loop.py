@@ -13,15 +13,15 @@ from distill import losses
 from distill.data.splits import Splitting
 from distill.models.mlp import MLP
 from distill.models.saved import read_weights
+from distill.plan import strategies
+from distill.plan.lessons import Lesson, Loss, Term
+from distill.plan.settings import StrategyOptions
 from distill.recipe import Recipe
+from distill.runner.check import classroom
 from distill.seeding import permutation, stream
-from distill.training import strategies
-from distill.training.feed import batch_sizes
+from distill.training.batches import batch_sizes
 from distill.training.lbfgs import LBFGS
-from distill.training.lessons import Lesson, Loss, Term
 from distill.training.optimizers import Optimizer
-from distill.training.rehearsal import classroom
-from distill.training.settings import StrategyOptions
 
 NO_VALIDATION = Splitting(validation=0)
 

@@ -14,10 +14,10 @@ from distill.cli.launch import CONF
 from distill.cli.setup import make_setup, make_strategy
 from distill.data import tokens
 from distill.data.arrays import from_tensors
-from distill.data.augment import shift_and_flip
 from distill.data.dataset import Dataset
+from distill.data.views import shift_and_flip
+from distill.plan.lessons import Loss
 from distill.recipe import Recipe
-from distill.training.lessons import Loss
 from distill.training.objective import BoundTerm
 
 LOSSES = sorted(path.stem for path in Path(CONF).glob("loss/*.yaml"))

@@ -16,13 +16,13 @@ from distill.data.arrays import from_tensors
 from distill.data.dataset import Dataset, Tensors
 from distill.models.mlp import MLP
 from distill.models.textcnn import TextCNN
+from distill.plan import strategies
+from distill.plan.lessons import Loss
 from distill.recipe import Recipe
-from distill.training import strategies
-from distill.training.fingerprint import fingerprint
+from distill.runner.keys import fingerprint
+from distill.runner.state import load, stored_logits
 from distill.training.lbfgs import LBFGS
-from distill.training.lessons import Loss
 from distill.training.optimizers import Optimizer
-from distill.training.standing import load, stored_logits
 
 
 def test_strategies_share_their_first_lessons(bench, trained_lessons):
@@ -67,7 +67,7 @@ def test_the_lock_of_a_dead_job_blocks_nobody(bench):
     store = bench.course().store
     script = f"""
         import os, pathlib
-        from distill.training.store import Store
+        from distill.runner.store import Store
         with Store(pathlib.Path({str(store.folder)!r})).locked(["key"]):
             os.kill(os.getpid(), 9)
     """

@@ -1,0 +1,120 @@
+"""A user's own images: a folder with one sub-folder per class."""
+
+import statistics
+from collections import defaultdict
+from pathlib import Path
+
+import torch
+
+from distill.data.dataset import Dataset, tensor_digest
+from distill.data.images.files import is_image, opened, read_images, visible_files
+from distill.data.images.pixels import Images, StreamedImages, fits_in_memory, image_form
+from distill.data.views import shift_and_flip
+from distill.errors import UserError
+
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+LARGEST_DEFAULT_SIZE = 64
+LARGEST_SIZE = 2048
+TEST_SHARE = 0.2
+SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validation", "dev"}
+
+
+def load(
+    train: Path | None = None, test: Path | None = None, size: int | None = None, augment: bool = False
+) -> Dataset:
+    """Rows are `train`'s images in order of path, then `test`'s. Every image is decoded here, before any training."""
+    if train is None:
+        raise UserError("dataset=image_folder needs dataset.train=FOLDER, with one sub-folder per class.")
+    if size is not None and not 1 <= size <= LARGEST_SIZE:
+        raise UserError(f"dataset.size={size} must be from 1 to {LARGEST_SIZE} pixels.")
+    train, notes = Path(train).expanduser(), list[str]()
+    paths, names = labelled_files(train, notes)
+    classes, train_count = sorted(set(names), key=class_key), len(paths)
+    if len(classes) < 2:
+        raise UserError(f"{train} needs at least 2 sub-folders of images, one per class; it has only {classes[0]!r}.")
+    shape = (3, *[size or natural_size(paths)] * 2)
+    if test is not None:
+        test_paths, test_names = labelled_files(Path(test).expanduser(), notes)
+        if unknown := sorted(set(test_names) - set(classes)):
+            raise UserError(f"{test} has the class {unknown[0]!r}, which {train} lacks.")
+        paths, names = paths + test_paths, names + test_names
+
+    resident = fits_in_memory(len(paths), shape)
+    pixels, fingerprints = torch.empty(len(paths) if resident else 0, *shape, dtype=torch.uint8), []
+    for row, image in enumerate(read_images(paths, shape)):
+        fingerprints.append(tensor_digest(image))
+        if resident:
+            pixels[row] = image
+
+    rows = list(range(len(paths)))
+    if test is None:
+        held_out = hold_out(fingerprints, names, train)
+        notes.append(f"No test folder was given, so a fixed {TEST_SHARE:.0%} of each class was held out.")
+    else:
+        held_out = set(fingerprints[train_count:])
+        rows = [row for row in rows if row >= train_count or fingerprints[row] not in held_out]
+        if fingerprints[rows[0]] in held_out:
+            raise UserError(f"Every image of {train} is also in {test}. Leave dataset.test out to hold some out.")
+        if len(rows) < len(paths):
+            notes.append(f"{len(paths) - len(rows)} training images were left out because they are also test images.")
+            pixels = pixels[rows] if resident else pixels
+    form, kept = image_form(shape, IMAGENET_MEAN, IMAGENET_STD), [fingerprints[row] for row in rows]
+    label_of = {name: label for label, name in enumerate(classes)}
+    return Dataset(
+        name=train.resolve().parent.name if train.name.lower() in SPLIT_NAMES else train.resolve().name,
+        inputs=Images(pixels, form) if resident else StreamedImages([paths[row] for row in rows], form, kept),
+        labels=torch.tensor([label_of[names[row]] for row in rows]),
+        classes=classes,
+        test_rows=torch.tensor([row for row, fingerprint in enumerate(kept) if fingerprint in held_out]),
+        notes=notes,
+        augment=shift_and_flip if augment else None,
+    )
+
+
+def class_key(name: str) -> tuple[bool, int, str]:
+    """Numbers by value, then words."""
+    return not name.isdecimal(), int(name) if name.isdecimal() else 0, name
+
+
+def labelled_files(folder: Path, notes: list[str]) -> tuple[list[Path], list[str]]:
+    """The images inside sub-folders, and each one's class."""
+    if not folder.is_dir():
+        raise UserError(f"{folder} is not a folder.")
+    paths, strays = list[Path](), list[Path]()
+    for path in visible_files(folder):
+        (paths if is_image(path) and path.parent != folder else strays).append(path)
+    names = [path.relative_to(folder).parts[0] for path in paths]
+    if not paths:
+        raise UserError(f"{folder} has no images in sub-folders. Put each class's images in a folder of its name.")
+    if {name.lower() for name in names} <= SPLIT_NAMES:
+        raise UserError(
+            f"{folder} holds splits ({', '.join(sorted(set(names)))}), not classes. "
+            "Point dataset.train and dataset.test at those folders."
+        )
+    if strays:
+        example = strays[0].relative_to(folder)
+        notes.append(f"Files in {folder.name} passed over as not images of a class: {len(strays)}, such as {example}.")
+    return paths, names
+
+
+def natural_size(paths: list[Path]) -> int:
+    """The usual shorter side, so that small images are not blown up."""
+    sides = []
+    for path in paths[:: max(1, len(paths) // 100)]:
+        with opened(path) as image:
+            sides.append(min(image.size))
+    return min(LARGEST_DEFAULT_SIZE, statistics.median_low(sides))
+
+
+def hold_out(fingerprints: list[str], names: list[str], folder: Path) -> set[str]:
+    """A share of each class, chosen by content: file names do not matter, and copies stay on one side."""
+    by_class = defaultdict(set)
+    for fingerprint, name in zip(fingerprints, names, strict=True):
+        by_class[name].add(fingerprint)
+    chosen = set()
+    for members in by_class.values():
+        if len(members) > 1:
+            chosen.update(sorted(members)[: max(1, round(TEST_SHARE * len(members)))])
+    if not chosen:
+        raise UserError(f"No class of {folder} has 2 different images, so none can be held out for testing.")
+    return chosen

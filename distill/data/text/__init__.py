@@ -1,0 +1,1 @@
+"""From files of texts to a data set."""

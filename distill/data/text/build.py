@@ -1,0 +1,127 @@
+"""Tokenising a corpus into a cache folder, with one pass over its files and its tokens kept on disk.
+
+Words are first numbered as they come. Only when all rows are known can the test rows be drawn, the others'
+words counted and the vocabulary chosen; a last pass then renumbers the tokens.
+"""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from distill.data.dataset import UNLABELED
+from distill.data.text.corpus import DESCRIPTION, ROWS, TOKENS, Corpus, mapped
+from distill.data.text.labels import Labels, missing_classes, stratified_test
+from distill.data.text.sources import read_pieces
+from distill.data.text.tokenizer import split_words
+from distill.data.tokens import RESERVED, UNKNOWN, Tokens, text_form
+from distill.errors import UserError
+from distill.files import write_json
+
+ROWS_AT_ONCE = 16_384
+
+
+@dataclass(frozen=True)
+class Draft:
+    """Every row of the training, test and unlabelled files, in that order."""
+
+    path: Path  # their tokens, as indices into `words`
+    words: list[str]
+    lengths: np.ndarray
+    cut: np.ndarray
+    fingerprints: np.ndarray
+    rows: Counter[str]  # by file
+
+    def tokens(self, wanted: np.ndarray) -> Iterator[np.ndarray]:
+        with self.path.open("rb") as file:
+            for start in range(0, len(self.lengths), ROWS_AT_ONCE):
+                rows = slice(start, start + ROWS_AT_ONCE)
+                tokens = np.fromfile(file, np.int32, self.lengths[rows].sum())
+                yield tokens[np.repeat(wanted[rows], self.lengths[rows])]
+
+
+def build(corpus: Corpus, folder: Path) -> None:
+    collected = Labels(corpus)
+    draft = write_draft(corpus, collected, folder / "draft")
+    classes, labels, notes = collected.classes()
+    is_test = np.pad(test_mask(corpus, draft, labels), (0, draft.rows["unlabeled"]))
+    labels = np.pad(labels, (0, draft.rows["unlabeled"]), constant_values=UNLABELED)
+    # A test text among the unlabelled ones would reach the vocabulary, and the student through its teacher.
+    leaks = (labels == UNLABELED) & np.isin(draft.fingerprints, draft.fingerprints[is_test])
+    kept = ~leaks & ((labels != UNLABELED) | (draft.lengths > 0))
+
+    chosen = commonest_words(draft, kept & ~is_test, corpus.vocabulary - len(RESERVED))
+    numbers = np.full(len(draft.words), UNKNOWN, np.int32)
+    numbers[chosen] = np.arange(len(chosen)) + len(RESERVED)
+    with (folder / TOKENS).open("wb") as file:
+        file.writelines(numbers[tokens].data for tokens in draft.tokens(kept))
+    draft.path.unlink()
+
+    offsets = np.append(0, np.cumsum(draft.lengths[kept]))
+    test_rows, omitted = np.flatnonzero(is_test[kept]), np.flatnonzero(~kept)
+    np.savez(folder / ROWS, offsets=offsets, labels=labels[kept], test_rows=test_rows, omitted=omitted)
+    form = text_form(RESERVED + [draft.words[index] for index in chosen], corpus.max_length)
+    notes += row_notes(corpus, draft, is_test, kept, leaks)
+    if untested := missing_classes(classes, labels[is_test]):
+        notes.append(f"Classes with no test text: {', '.join(untested[:10])}{', ...' * (len(untested) > 10)}.")
+    digest = Tokens(mapped(folder / TOKENS), offsets, form).digest
+    write_json(folder / DESCRIPTION, {"form": form, "digest": digest, "classes": classes, "notes": notes})
+
+
+def write_draft(corpus: Corpus, labels: Labels, path: Path) -> Draft:
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    columns = []
+    rows: Counter[str] = Counter()
+    with path.open("wb") as file:
+        for role, source in corpus.files.items():
+            has_words = False
+            for piece in read_pieces(corpus, role):
+                labels.add(piece, role)
+                words = split_words(piece.texts, corpus.max_length)
+                file.write(np.fromiter(map(numbers.__getitem__, words.distinct), np.int32)[words.indices].data)
+                columns.append((words.lengths, words.cut, words.fingerprints()))
+                rows[role] += len(piece.texts)
+                has_words |= bool(words.distinct)
+            if not has_words:
+                raise UserError(f"{source} has no texts.")
+    lengths, cut, fingerprints = map(np.concatenate, zip(*columns, strict=True))
+    return Draft(path, list(numbers), lengths, cut, fingerprints, rows)
+
+
+def test_mask(corpus: Corpus, draft: Draft, labels: np.ndarray) -> np.ndarray:
+    if corpus.test is not None:
+        return np.arange(len(labels)) >= draft.rows["train"]
+    is_test = stratified_test(labels, draft.fingerprints[: len(labels)], corpus.test_share, corpus.split_seed)
+    if not is_test.any():
+        raise UserError(
+            f"No class in {corpus.train} has two different texts, so none can be held out for testing. "
+            "Are dataset.text_column and dataset.label_column the right columns?"
+        )
+    return is_test
+
+
+def commonest_words(draft: Draft, rows: np.ndarray, most: int) -> list[int]:
+    """Ties go by spelling, not by the order of appearance, in which test rows have a say."""
+    counts = np.zeros(len(draft.words), np.int64)
+    for tokens in draft.tokens(rows):
+        counts += np.bincount(tokens, minlength=len(counts))
+    rank = (-counts).tolist()
+    return heapq.nsmallest(most, np.flatnonzero(counts).tolist(), key=lambda word: (rank[word], draft.words[word]))
+
+
+def row_notes(corpus: Corpus, draft: Draft, is_test: np.ndarray, kept: np.ndarray, leaks: np.ndarray) -> list[str]:
+    tests, cut = int(is_test.sum()), draft.cut[kept]
+    notes = [f"{cut.mean():.1%} of the texts ({cut.sum():,}) were cut at {corpus.max_length} tokens."]
+    if corpus.test is None:
+        notes.append(f"{tests:,} of the {draft.rows['train']:,} labelled texts were held out as every seed's test set.")
+    if both := np.isin(draft.fingerprints[is_test], draft.fingerprints[kept & ~is_test]).sum():
+        notes.append(f"{both:,} of the {tests:,} test texts are also in the training set, which can raise test scores.")
+    if leaks.any():
+        notes.append(f"{leaks.sum():,} unlabelled texts were left out because they are also test texts.")
+    if empty := (draft.lengths[kept] == 0).sum():
+        notes.append(f"{empty:,} of the labelled texts are empty.")
+    return notes

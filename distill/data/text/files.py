@@ -1,0 +1,45 @@
+"""A user's own labelled texts."""
+
+from pathlib import Path
+
+from distill.data.dataset import Dataset
+from distill.data.text.corpus import Corpus, load_corpus
+from distill.errors import UserError
+
+
+def load(
+    train: str | Path | None,
+    test: str | Path | None = None,
+    unlabeled: str | Path | None = None,
+    text_column: str = "text",
+    label_column: str = "label",
+    test_share: float = 0.2,
+    split_seed: int = 0,
+    vocabulary: int = 30_000,
+    max_length: int = 400,
+) -> Dataset:
+    """With no `test` file, `test_share` of each class is held out: the same rows for every training seed."""
+    if train is None:
+        raise UserError("dataset=text_files needs your table of labelled texts: add dataset.train=FILE.")
+    if not 0 < test_share < 1:
+        raise UserError(f"dataset.test_share={test_share} must be above 0 and below 1.")
+    if not 0 <= split_seed < 2**32:
+        raise UserError(f"dataset.split_seed={split_seed} must be from 0 to {2**32 - 1}.")
+    if text_column.strip().casefold() == label_column.strip().casefold():
+        raise UserError(f"dataset.text_column and dataset.label_column both name {text_column!r}.")
+    corpus = Corpus(
+        train=full_path(train),
+        test=None if test is None else full_path(test),
+        unlabeled=None if unlabeled is None else full_path(unlabeled),
+        text_column=text_column,
+        label_column=label_column,
+        test_share=test_share,
+        split_seed=split_seed,
+        vocabulary=vocabulary,
+        max_length=max_length,
+    )
+    return load_corpus(Path(corpus.train.name.removesuffix(".gz")).stem, corpus)
+
+
+def full_path(path: str | Path) -> Path:
+    return Path(path).expanduser().absolute()

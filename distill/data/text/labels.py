@@ -1,0 +1,140 @@
+"""From labels as people write them to classes, and the test split of a file that comes without one."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from decimal import Decimal
+from itertools import pairwise
+
+import numpy as np
+
+from distill.data.tables.layout import MISSING
+from distill.data.tables.names import label_key, tidy
+from distill.data.text.corpus import Corpus
+from distill.data.text.sources import Piece
+from distill.errors import UserError
+
+MOST_CLASSES = 10_000
+SHEET_ERROR = re.compile(r"#(?:N/A|DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!)")
+DECIMAL = re.compile(r"[-+]?[0-9]+(?:[.,][0-9]+)?")
+
+
+def plain(label: str) -> str:
+    """The same for spellings that surely mean one class: "Spam" and "spam.", 1 and 1.0."""
+    label = tidy(label)
+    return re.sub(r"[.,]0{1,2}$|\.0+$", "", label) if DECIMAL.fullmatch(label) else label_key(label)
+
+
+def value(label: str) -> Decimal:
+    return Decimal(label.replace(",", "."))
+
+
+class Labels:
+    """Collects the labels of a corpus, training file first, and then numbers its classes."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self.corpus = corpus
+        self.counts: Counter[str] = Counter()  # by spelling
+        self.places: dict[str, str] = {}  # where each spelling first stands, for messages
+        self.codes: dict[str, int] = {}  # by plain spelling, in the order met
+        self.rows: list[np.ndarray] = []
+        self.named = {str(number): name for number, name in enumerate(corpus.class_names)}
+
+    def add(self, piece: Piece, role: str) -> None:
+        codes = {}
+        for label, count in Counter(piece.labels).items():
+            if label not in self.places or self.named:
+                self.places[label] = f"{self.corpus.files[role]}, row {piece.numbers[piece.labels.index(label)]}"
+            if not label or SHEET_ERROR.fullmatch(label):
+                raise UserError(
+                    f"{self.places[label]} has no label. Label it, delete it, or move it to dataset.unlabeled=FILE."
+                )
+            self.counts[label] += count
+            codes[label] = self.numbered(label, piece.first_class) if self.named else self.code(label, role)
+        self.rows.append(np.array([codes[label] for label in piece.labels], np.int64))
+
+    def numbered(self, label: str, first: int) -> int:
+        last = first + len(self.named) - 1
+        if not plain(label).isdecimal() or not first <= int(plain(label)) <= last:
+            raise UserError(f"{self.places[label]}: the label {label[:40]!r} is not a class from {first} to {last}.")
+        return int(plain(label)) - first
+
+    def code(self, label: str, role: str) -> int:
+        if plain(label) not in self.codes:
+            if role == "test":
+                raise UserError(
+                    f"{self.places[label]}: the label {label[:40]!r} is not in {self.corpus.train}, so no model "
+                    "could learn it. Correct it, or add training rows that have it."
+                )
+            if len(self.codes) == MOST_CLASSES:
+                raise UserError(
+                    f"{self.corpus.train} has more than {MOST_CLASSES:,} different labels. "
+                    "Is dataset.label_column the right column?"
+                )
+        return self.codes.setdefault(plain(label), len(self.codes))
+
+    def classes(self) -> tuple[list[str], np.ndarray, list[str]]:
+        """The classes, each row's index into them, and notes for the report."""
+        rows = np.concatenate(self.rows)
+        if self.named:
+            return list(self.named.values()), rows, []
+        spellings = defaultdict(list)
+        for label, _ in self.counts.most_common():
+            spellings[plain(label)].append(label)
+        if len(spellings) < 2:
+            raise UserError(
+                f"Every row of {self.corpus.train} has the label {next(iter(self.counts))[:40]!r}: "
+                "a classifier needs at least two classes."
+            )
+        numbers = sorted(filter(DECIMAL.fullmatch, spellings), key=value)
+        words = sorted(set(spellings) - set(numbers))
+        if len(numbers) > 1:
+            self.check_numbered(numbers, words, spellings)
+        order = numbers + words
+        notes = [
+            f"The labels {' and '.join(map(repr, same))} count as one class."
+            for same in spellings.values()
+            if len(same) > 1
+        ]
+        return [spellings[key][0] for key in order], np.argsort([self.codes[key] for key in order])[rows], notes
+
+    def check_numbered(self, numbers: list[str], words: list[str], spellings: dict[str, list[str]]) -> None:
+        """Among numbered classes, refuse what would silently become one more."""
+        rows = {key: sum(self.counts[label] for label in same) for key, same in spellings.items()}
+        for one, other in pairwise(numbers):
+            if value(one) == value(other):
+                one, other = spellings[one][0], spellings[other][0]
+                raise UserError(
+                    f"{self.places[other]}: the labels {other!r} and {one!r} are the same number. "
+                    "Write one class one way, or give two classes different names."
+                )
+        if words and all(word in MISSING or rows[word] == 1 for word in words):
+            label = spellings[words[0]][0]
+            raise UserError(f"{self.places[label]} has no label: it reads {label[:40]!r} where the others are numbers.")
+        *others, top = numbers
+        total = sum(value(number) * rows[number] for number in others)
+        if rows[top] == 1 and value(top) == total > value(others[-1]) + 1:
+            raise UserError(f"{self.places[spellings[top][0]]} is a total: its label is the others' sum. Delete it.")
+
+
+def stratified_test(labels: np.ndarray, fingerprints: np.ndarray, share: float, seed: int) -> np.ndarray:
+    """A mask of about `share` of each class. Copies of a text stay together, and each class stays in training."""
+    _, firsts, groups, sizes = np.unique(fingerprints, return_index=True, return_inverse=True, return_counts=True)
+    # In the file's order first: fingerprints differ from one process to the next.
+    shuffled = np.argsort(firsts)[np.random.RandomState(seed).permutation(len(firsts))]
+    by_class = shuffled[np.argsort(labels[firsts[shuffled]], kind="stable")]
+    chosen = np.zeros(len(firsts), bool)
+    for members in np.split(by_class, np.cumsum(np.bincount(labels[firsts]))[:-1]):
+        wanted = max(1, round(share * sizes[members].sum()))
+        members = members[sizes[members] <= max(wanted, sizes[members].min(initial=len(labels)))]
+        taken = np.searchsorted(np.cumsum(sizes[members]), wanted, "right")
+        chosen[members[: max(1, taken)]] = True
+    untaught = ~np.isin(labels, labels[~chosen[groups]])
+    _, one_each = np.unique(labels[untaught], return_index=True)
+    chosen[groups[untaught][one_each]] = False
+    return chosen[groups]
+
+
+def missing_classes(classes: Sequence[str], labels: np.ndarray) -> list[str]:
+    present = set(np.unique(labels).tolist())
+    return [name for index, name in enumerate(classes) if index not in present]

@@ -1,0 +1,1 @@
+"""Runs a job across its seeds: the check before training, the store, checkpoints and recording."""

@@ -1,0 +1,115 @@
+"""Teachers made elsewhere: a model saved by an earlier study, and a file of logits."""
+
+import shutil
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from distill.data.dataset import Dataset, Inputs, Tensors
+from distill.errors import UserError
+from distill.files import file_digest
+from distill.models.renormalize import Renormalize
+from distill.models.saved import load_model
+from distill.teachers.class_order import teacher_columns
+
+SOURCE = "source"
+
+
+class Saved(nn.Module):
+    """`path` is a `model_path` of an earlier study. `allow` lists the packages whose code it may run."""
+
+    columns: Tensor
+
+    def __init__(
+        self,
+        class_names: list[str],
+        path: str | None = None,
+        class_order: list[str] | None = None,
+        allow: Sequence[str] = (),
+    ) -> None:
+        super().__init__()
+        if path is None:
+            raise UserError("teacher=saved needs teacher.path=FOLDER, a model_path from a study's results.csv.")
+        self.folder = Path(path).expanduser()
+        saved = load_model(self.folder, allow)
+        self.model, self.form, self.trained_on = saved.module, saved.form, saved.trained_on
+        self.register_buffer("columns", torch.tensor(teacher_columns(saved.classes, class_names, class_order)))
+        self.renormalize = Renormalize(self.form["shape"][0]) if self.form["kind"] == "image" else nn.Identity()
+        layers = getattr(self.model, "layers", None)
+        if isinstance(layers, dict):
+            self.layers = {key: [f"model.{layer}" for layer in paths] for key, paths in layers.items()}
+        self.train()
+
+    @cached_property
+    def digest(self) -> str:
+        return "".join(file_digest(file) for file in sorted(self.folder.rglob("*")) if file.is_file())
+
+    def prepare(self, data: Dataset) -> None:
+        given = data.inputs.form
+        if described(given) != described(self.form):
+            raise UserError(f"{self.folder} reads {described(self.form)}, but {data.name} has {described(given)}.")
+        if isinstance(self.renormalize, Renormalize):
+            self.renormalize.fit(given, self.form)
+
+    @property
+    def own_inputs(self) -> Any:
+        """Absent unless the model has a vocabulary of its own, so that it shares the student's batches if it can."""
+        if self.form["kind"] != "text":
+            raise AttributeError("own_inputs")
+        return getattr(self.model, "own_inputs", self.in_own_words)
+
+    def in_own_words(self, data: Dataset) -> Inputs:
+        if data.texts is not None:
+            return self.encode(data.texts())
+        if data.inputs.form != self.form:
+            raise UserError(f"{self.folder} has another vocabulary than {data.name}, which has no raw texts.")
+        return data.inputs
+
+    def encode(self, texts: Sequence[str]) -> Inputs:
+        from distill.data import tokens
+
+        encode = getattr(self.model, "encode", None)
+        return encode(texts) if encode else tokens.encode(texts, self.form)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.model(self.renormalize(inputs)).index_select(1, self.columns)
+
+    def save_extras(self, folder: Path) -> None:
+        shutil.copytree(self.folder, folder / SOURCE, copy_function=shutil.copyfile)
+
+    @classmethod
+    def from_saved(cls, folder: Path, class_names: list[str], class_order: list[str] | None = None, **_: Any) -> Self:
+        # The saved `allow` is ignored: a file must not be able to allow its own code.
+        return cls(class_names, str(folder / SOURCE), class_order)
+
+
+def described(form: dict[str, Any]) -> str:
+    return "texts" if form["kind"] == "text" else f"{form['kind']}s of shape {tuple(form['shape'])}"
+
+
+class Logits(nn.Module):
+    """Its inputs are the file's rows, which it passes on."""
+
+    def __init__(self, path: str | None = None, class_order: list[str] | None = None, fine_tune: bool = False) -> None:
+        super().__init__()
+        if fine_tune:
+            raise UserError("A file of logits cannot be trained. Leave out teacher.train=true.")
+        if path is None:
+            raise UserError("teacher=logits needs teacher.path=FILE, a .npy array or a table.")
+        self.path, self.class_order = Path(path).expanduser(), class_order
+
+    @cached_property
+    def digest(self) -> str:
+        return file_digest(self.path)
+
+    def own_inputs(self, data: Dataset) -> Inputs:
+        from distill.teachers.logits import read_logits
+
+        return Tensors(read_logits(self.path, data, self.class_order))
+
+    def forward(self, logits: Tensor) -> Tensor:
+        return logits
