@@ -1,13 +1,16 @@
 """Writing files so that a crash or a full disk never leaves half of one, and hashing them."""
 
+import fcntl
 import hashlib
 import json
 import os
+import re
 import secrets
 import shutil
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -16,24 +19,58 @@ from platformdirs import user_cache_path
 from distill.errors import UserError
 
 PARTIAL = ".partial-"
+PARTIAL_LOCK = re.compile(rf"{re.escape(PARTIAL)}[0-9a-f]{{8}}(?=-|$)")
+
+# Called with the finished scratch path and its destination. `distill.outputs` sets it to guard the user's files.
+before_replace: ContextVar[Callable[[Path, Path], None] | None] = ContextVar("before_replace", default=None)
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path, for a file or a folder, that replaces `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f"{PARTIAL}{secrets.token_hex(4)}-{path.name}")
+    remove_partials(path.parent)
     try:
-        yield scratch
-        if scratch.is_dir():
-            remove(path)
-        scratch.replace(path)
+        with _scratch_beside(path) as scratch:
+            yield scratch
+            if guard := before_replace.get():
+                guard(scratch, path)
+            if scratch.is_dir():
+                remove(path)
+            scratch.replace(path)
     except OSError as error:
-        if error.filename is None or str(error.filename).startswith(str(scratch)):
+        if error.filename is None or PARTIAL in str(error.filename):
             error.filename, error.filename2 = str(path), None
         raise
-    finally:
-        remove(scratch)
+
+
+@contextmanager
+def _scratch_beside(path: Path) -> Iterator[Path]:
+    """The writer holds a lock while its scratch path is in use, and the system frees that lock if it is killed."""
+    while True:
+        lock = path.with_name(f"{PARTIAL}{secrets.token_hex(4)}")
+        with lock.open("x") as file:
+            with suppress(OSError):  # Where nothing can be locked, `remove_partials` removes nothing.
+                fcntl.flock(file, fcntl.LOCK_EX)
+            if not lock.exists():  # Another job removed it in the moment before it was locked.
+                continue
+            scratch = path.with_name(f"{lock.name}-{path.name}")
+            try:
+                yield scratch
+            finally:
+                remove(scratch)
+                remove(lock)
+            return
+
+
+def remove_partials(folder: Path) -> None:
+    """Remove what killed writers left in a folder. A live writer's files stay, also on another machine."""
+    for path in folder.glob(f"{PARTIAL}*"):
+        if name := PARTIAL_LOCK.match(path.name):
+            with suppress(OSError), (folder / name[0]).open("a") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                remove(path)
+                remove(folder / name[0])
 
 
 def remove(path: Path) -> None:

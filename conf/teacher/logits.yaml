@@ -1,4 +1,4 @@
-_target_: distill.teachers.saved.Logits
+_target_: distill.teachers.logits.Logits
 path: null  # a .npy array or a table: a row per example, a column per class
 train: false
 fine_tune: ${.train}

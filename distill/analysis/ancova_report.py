@@ -11,7 +11,7 @@ from distill.analysis.figures import COLORS, new_figure, save_figure
 from distill.analysis.page import Page
 from distill.data.tables.write import write_csv
 
-FILES = ["ancova.csv", "means.csv", "differences.csv", "report.html"]
+FILES = ["ancova.csv", "means.csv", "differences.csv", "means.png", "means.pdf", "report.html"]
 
 
 def write_ancova(result: Ancova, out: Path | str, title: str = "Analysis of covariance") -> Path:

@@ -21,13 +21,14 @@ def main(arguments: list[str]) -> None:
     from distill.analysis.ancova_read import ancova_of_file
     from distill.analysis.ancova_report import FILES, effect_table, means_table, summary, write_ancova
     from distill.cli.console import print_table
-    from distill.cli.outputs import check_folder, say
+    from distill.cli.outputs import say
+    from distill.outputs import output_folder
 
     out = options.out or new_folder()
-    check_folder(out, FILES, options.file)
     roles = options.outcome, options.group, options.covariates, options.categorical, options.cluster
-    result = ancova_of_file(options.file, *roles)
-    report = write_ancova(result, out, f"Analysis of covariance: {options.file.name}")
+    with output_folder("ancova", out, FILES, inputs=[options.file]):
+        result = ancova_of_file(options.file, *roles)
+        report = write_ancova(result, out, f"Analysis of covariance: {options.file.name}")
     print_table(effect_table(result))
     print_table(means_table(result))
     say(summary(result), *(f"Warning: {warning}" for warning in result.warnings), f"Report: {report}")

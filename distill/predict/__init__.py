@@ -19,6 +19,7 @@ from distill.devices import resolve_device
 from distill.errors import UserError
 from distill.models.inference import logits
 from distill.models.saved import SavedModel, load_model
+from distill.outputs import output_files
 
 
 def predict(
@@ -34,8 +35,6 @@ def predict(
     source, out = Path(source), Path(out)
     if not source.exists():
         raise UserError(f"{source} does not exist.")
-    if out.exists() and out.samefile(source):
-        raise UserError(f"Writing {out} would overwrite the input: choose another place for the output.")
     if out.suffix.lower() != ".csv" or out.is_dir():
         raise UserError(f"The predictions are a CSV file, so {out} must be a file's name that ends in .csv.")
     rows = 0
@@ -46,7 +45,9 @@ def predict(
             rows += len(frame)
             yield frame
 
-    write_csv(out, counted(predictions(load_model(model, allow), source, text_column=text_column, device=device)))
+    with output_files("predict", out, inputs=[source]):
+        saved = load_model(model, allow)
+        write_csv(out, counted(predictions(saved, source, text_column=text_column, device=device)))
     return rows
 
 

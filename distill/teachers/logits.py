@@ -3,22 +3,46 @@
 import math
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from distill.data.array_files import read_array
-from distill.data.dataset import Dataset
+from distill.data.dataset import Dataset, Inputs, Tensors
 from distill.data.tables import read_table
 from distill.errors import UserError
+from distill.files import file_digest
 from distill.teachers.class_order import plain, teacher_columns
 
 PREFIXES = ("p_", "logit_", "")
 NOT_SCORES = {"column 1", "id", "idx", "index", "row", "file", "text", "label", "prediction"}  # the first: unnamed
 LEAST_PROBABILITY = 1e-8
 SCORE = re.compile(r"-?\d+[.,]\d{3,}(e[-+]?\d+)?")
+
+
+class Logits(nn.Module):
+    """Its inputs are the file's rows, which it passes on."""
+
+    def __init__(self, path: str | None = None, class_order: list[str] | None = None, fine_tune: bool = False) -> None:
+        super().__init__()
+        if fine_tune:
+            raise UserError("A file of logits cannot be trained. Leave out teacher.train=true.")
+        if path is None:
+            raise UserError("teacher=logits needs teacher.path=FILE, a .npy array or a table.")
+        self.path, self.class_order = Path(path).expanduser(), class_order
+
+    @cached_property
+    def digest(self) -> str:
+        return file_digest(self.path)
+
+    def own_inputs(self, data: Dataset) -> Inputs:
+        return Tensors(read_logits(self.path, data, self.class_order))
+
+    def forward(self, logits: Tensor) -> Tensor:
+        return logits
 
 
 def read_logits(path: Path, data: Dataset, class_order: Sequence[str] | None) -> Tensor:

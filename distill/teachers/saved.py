@@ -1,4 +1,4 @@
-"""Teachers made elsewhere: a model saved by an earlier study, and a file of logits."""
+"""A model saved by an earlier study, as a teacher."""
 
 import shutil
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from distill.data.dataset import Dataset, Inputs, Tensors
+from distill.data.dataset import Dataset, Inputs
 from distill.errors import UserError
 from distill.files import file_digest
 from distill.models.renormalize import Renormalize
@@ -89,27 +89,3 @@ class Saved(nn.Module):
 
 def described(form: dict[str, Any]) -> str:
     return "texts" if form["kind"] == "text" else f"{form['kind']}s of shape {tuple(form['shape'])}"
-
-
-class Logits(nn.Module):
-    """Its inputs are the file's rows, which it passes on."""
-
-    def __init__(self, path: str | None = None, class_order: list[str] | None = None, fine_tune: bool = False) -> None:
-        super().__init__()
-        if fine_tune:
-            raise UserError("A file of logits cannot be trained. Leave out teacher.train=true.")
-        if path is None:
-            raise UserError("teacher=logits needs teacher.path=FILE, a .npy array or a table.")
-        self.path, self.class_order = Path(path).expanduser(), class_order
-
-    @cached_property
-    def digest(self) -> str:
-        return file_digest(self.path)
-
-    def own_inputs(self, data: Dataset) -> Inputs:
-        from distill.teachers.logits import read_logits
-
-        return Tensors(read_logits(self.path, data, self.class_order))
-
-    def forward(self, logits: Tensor) -> Tensor:
-        return logits

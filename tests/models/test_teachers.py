@@ -21,7 +21,8 @@ from distill.models.textcnn import TextCNN
 from distill.recipe import Recipe
 from distill.teachers.class_order import confirm_order, teacher_columns
 from distill.teachers.huggingface import HuggingFace
-from distill.teachers.saved import Logits, Saved
+from distill.teachers.logits import Logits
+from distill.teachers.saved import Saved
 
 CLASSES = ["bird", "cat", "dog"]
 TEXTS = ["a cat", "", "a dog a dog a bird", "zebra", "dog " * 50]
