@@ -66,6 +66,8 @@ def _parser() -> argparse.ArgumentParser:
         columns.add_argument("--learner", metavar="COLUMN", help="who the learner is")
         columns.add_argument("--exercise", metavar="COLUMN", help="in a log: the exercise")
         columns.add_argument("--correct", metavar="COLUMN", help="in a log: whether the answer was right")
+        help = "the mark for a wrong answer, where the file does not make it plain"
+        columns.add_argument("--wrong", choices=["0", "-1", "1", "2", "blank"], help=help)
         if command is payoff:
             columns.add_argument("--order", metavar="COLUMN", help="when it was given; by default the file's order")
         topic = command.add_argument_group("exercises", "By name; * stands for any text, as in '*fraction*'.")
@@ -96,7 +98,7 @@ def _pair(text: str) -> list[float]:
 def _columns(options: argparse.Namespace) -> "Columns":
     from distill.mastery.columns import Columns
 
-    return Columns(options.learner, options.exercise, options.correct, options.ignore, options.only)
+    return Columns(options.learner, options.exercise, options.correct, options.ignore, options.only, options.wrong)
 
 
 def _fit(options: argparse.Namespace) -> None:
@@ -118,7 +120,7 @@ def _fit_study(options: argparse.Namespace, out: Path) -> None:
     from distill.mastery.students import study_outcomes
     from distill.results.study import Study
 
-    if options.only or options.ignore or options.learner or options.exercise or options.correct:
+    if options.only or options.ignore or options.learner or options.exercise or options.correct or options.wrong:
         raise UserError("A study is fitted whole: the options for columns and exercises are for files.")
     tables = study_outcomes(Study(options.file), options.threshold)
     if len(tables) == 1:
@@ -160,7 +162,7 @@ def _predict(options: argparse.Namespace) -> None:
 
     check_file(options.out, options.file, model_file(options.model))
     net = Net.load(options.model)
-    outcomes = read_outcomes(options.file, _columns(options), net.threshold, net.one_is_well)
+    outcomes = read_outcomes(options.file, _columns(options), net.threshold, net.coding)
     write_csv(options.out, net.predict_chunks(outcomes))
     say(*outcomes.notes)
     if unknown := net.unknown(outcomes):

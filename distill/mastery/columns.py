@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from itertools import chain
+from itertools import accumulate, chain
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from distill.data.tables import Table, read_chunks
 from distill.data.tables.names import label_key
 from distill.errors import UserError
 from distill.mastery.net import listed
-from distill.mastery.spellings import BLANK, OTHER, TWO, ZERO, code, codes
+from distill.mastery.spellings import BLANK, MINUS_ONE, OTHER, TWO, ZERO, code, codes
 
 # Usual names of columns, most telling first, compared without case, spaces or punctuation.
 PEOPLE = ["learner", "student", "user", "pupil", "participant", "person", "respondent", "examinee"]
@@ -24,6 +24,8 @@ LEARNER += ["fullname", "lastname", "surname", "firstname"]
 EXERCISE = [name + end for name in TASKS for end in ("", "id", "name")]
 CORRECT = ["correct", "iscorrect", "answeredcorrectly", "outcome", "result", "score"]
 ORDER = ["orderid", "order", "timestamp", "datetime", "answeredat", "submittedat", "createdat", "starttime", "date"]
+
+MAX_ROWS = 20_000_000
 
 LOG_OPTIONS = "--learner, --exercise and --correct (names, or numbers from 1)"
 
@@ -37,6 +39,7 @@ class Columns:
     correct: str | None = None
     ignore: Sequence[str] = ()  # exercises, or a table's other columns; * stands for any text
     only: Sequence[str] = ()  # the exercises of the topic, likewise
+    wrong: str | None = None  # the mark for a wrong answer, where the file does not make it plain
 
     def choose(self, head: Table, names: list[str], numbered: bool = False) -> list[str]:
         """The names that `only` and `ignore` keep. If `numbered`, a number may give a column's position."""
@@ -63,6 +66,10 @@ USUAL = Columns()
 
 def open_table(path: Path, columns: Columns, order: str | None = None) -> tuple[Table, Iterator[pd.DataFrame]]:
     """The file's first rows, to choose columns by, and all of its rows in chunks."""
+    if path.is_file() and path.stat().st_size > 2 * MAX_ROWS and path.suffix.lower() in (".csv", ".tsv", ".txt"):
+        with path.open("rb") as file:  # Counting lines is a hundred times quicker than reading them.
+            for lines in accumulate(block.count(b"\n") for block in iter(lambda: file.read(2**24), b"")):
+                _check_size(path, lines - 1)
     named = [name for name in (columns.learner, columns.exercise, columns.correct, order) if name]
     expect = [name for name in named if not name.isdecimal()]
     chunks = read_chunks(path, header=True if expect else None, expect=expect)
@@ -72,7 +79,19 @@ def open_table(path: Path, columns: Columns, order: str | None = None) -> tuple[
         head = next(chunks)
     if head.frame.empty:
         raise UserError(f"{path} has no rows of outcomes.")
-    return head, (chunk.frame for chunk in chain([head], chunks))
+
+    def frames() -> Iterator[pd.DataFrame]:
+        rows = 0
+        for chunk in chain([head], chunks):
+            _check_size(path, rows := rows + len(chunk.frame))
+            yield chunk.frame
+
+    return head, frames()
+
+
+def _check_size(path: Path, rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise UserError(f"{path} has over {MAX_ROWS:,} rows, which is the limit. Use a sample of the learners.")
 
 
 def _starts_with_numbered_exercises(frame: pd.DataFrame) -> bool:
@@ -126,7 +145,9 @@ def _holds_remarks(column: pd.Series) -> bool:
     """Words, and not one outcome."""
     kinds = codes(column)
     words = column[kinds == OTHER]
-    return bool(np.isin(kinds, [BLANK, OTHER]).all() and len(words) and any(map(str.isalpha, "".join(words[:100]))))
+    return bool(
+        np.isin(kinds, [BLANK, MINUS_ONE, OTHER]).all() and len(words) and any(map(str.isalpha, "".join(words[:100])))
+    )
 
 
 def _holds_ids(column: pd.Series) -> bool:

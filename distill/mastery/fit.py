@@ -85,7 +85,7 @@ def to_net(parameters: np.ndarray, outcomes: Outcomes) -> Net:
     """Name the classes: the likelier one is to do well on the exercises answered, the later it comes."""
     tried = outcomes.answers(axis=0)
     ordered = parameters[np.argsort(parameters[:, 1:] @ tried, kind="stable")]
-    return Net(outcomes.exercises, ordered[:, 0], ordered[:, 1:], outcomes.threshold, outcomes.one_is_well, tried)
+    return Net(outcomes.exercises, ordered[:, 0], ordered[:, 1:], outcomes.threshold, outcomes.coding, tried)
 
 
 def _determined(wanted: Sequence[int], exercises: int, empty: list[str]) -> list[int]:

@@ -14,7 +14,7 @@ from distill.files import read_json, read_versioned, write_json
 from distill.mastery import em
 from distill.mastery.outcomes import MISSING, POOR, THRESHOLD, WELL, Indicators, Outcomes, row_slices
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_CELLS = 500_000_000  # learners × exercises, predicted or simulated
 
 
@@ -24,7 +24,7 @@ class Net:
     shares: np.ndarray  # of each class, weakest first; the last has mastered the topic
     well: np.ndarray  # P(well | class), classes × exercises
     threshold: float = THRESHOLD  # how its data was read, so that new learners are read the same way
-    one_is_well: bool = True
+    coding: str = "0"
     tried: np.ndarray | None = None  # how many learners each exercise was fitted on
 
     def __post_init__(self) -> None:
@@ -86,9 +86,9 @@ class Net:
         parameters = self.parameters[:, [0, *(1 + at for at in known.values())]]
         return em.posterior(parameters, Indicators(outcomes.select(list(known)).cells))
 
-    def mastery(self, outcomes: Outcomes) -> pd.DataFrame:
+    def mastery(self, outcomes: Outcomes, posterior: np.ndarray | None = None) -> pd.DataFrame:
         """A row per learner: who it is, `tried`, `did_well`, `p_mastered` and, past two classes, each class's."""
-        posterior = self.posterior(outcomes)
+        posterior = self.posterior(outcomes) if posterior is None else posterior
         used = outcomes.select(list(self._places(outcomes)))
         table = used.learners.assign(tried=used.answers(axis=1), did_well=used.done_well(), p_mastered=posterior[:, -1])
         if len(self.shares) > 2:
@@ -101,7 +101,8 @@ class Net:
             most = MAX_CELLS // len(self.exercises)
             raise UserError(f"This model predicts for {most:,} learners at a time, at most: split the file.")
         net = self.cautious()
-        mastery, posterior = net.mastery(outcomes), net.posterior(outcomes)
+        posterior = net.posterior(outcomes)
+        mastery = net.mastery(outcomes, posterior)
         columns = [f"p_well_{name}" for name in self.exercises]
         for rows in row_slices(len(mastery), len(columns)):
             who = mastery.iloc[rows]
@@ -132,7 +133,7 @@ class Net:
             "format_version": FORMAT_VERSION,
             **facts,
             "threshold": self.threshold,
-            "one_is_well": self.one_is_well,
+            "wrong": self.coding,
             "prior": self.prior,
             "shares": self.shares.tolist(),
             "items": dict(zip(self.exercises, self.well.T.tolist(), strict=True)),
@@ -149,7 +150,8 @@ class Net:
         try:
             well = np.array(list(content["items"].values()), float).T
             shares = np.array(content.get("shares") or [1 - content["prior"], content["prior"]], float)
-            reading = float(content.get("threshold", THRESHOLD)), bool(content.get("one_is_well", True))
+            coding = str(content.get("wrong", "0" if content.get("one_is_well", True) else "1"))
+            reading = float(content.get("threshold", THRESHOLD)), coding
             tried = np.array(content["tried"], float) if "tried" in content else None
             net = cls(list(content["items"]), shares, well, *reading, tried)
             if not abs(net.prior - content["prior"]) < 1e-6:

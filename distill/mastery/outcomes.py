@@ -26,7 +26,7 @@ class Outcomes:
     exercises: list[str]
     cells: Cells
     threshold: float = THRESHOLD
-    one_is_well: bool = True  # False for a table coded 1/2
+    coding: str = "0"  # how the file marked a wrong answer
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -77,7 +77,7 @@ class Log:
     learner: np.ndarray
     exercise: np.ndarray
     correct: np.ndarray  # bool
-    one_is_well: bool = True
+    coding: str = "0"
     notes: list[str] = field(default_factory=list)
 
     def take(self, rows: np.ndarray) -> "Log":
@@ -96,7 +96,7 @@ class Log:
         right = total(self.correct.astype(np.int32)).data
         cells = total(np.ones(len(self.correct), np.int32))
         cells.data = did_well(right, cells.data, threshold)
-        return Outcomes(self.learners, self.exercises, cells, threshold, self.one_is_well, list(self.notes))
+        return Outcomes(self.learners, self.exercises, cells, threshold, self.coding, list(self.notes))
 
 
 def did_well(right: np.ndarray, tried: np.ndarray, threshold: float) -> np.ndarray:

@@ -14,7 +14,6 @@ from distill.mastery.outcomes import THRESHOLD, Log
 
 FOLDS = 5
 LEAST_LEARNERS = 20  # resampling fewer gives intervals that are too narrow
-MOST_ANSWERS = 20_000_000
 RESAMPLES = 2000
 BASELINES = ("exercise record", "overall record")
 EARLIER = {"0": (0, 0), "1": (1, 1), "2": (2, 2), "3 to 4": (3, 4), "5 to 9": (5, 9), "10+": (10, np.inf)}
@@ -110,10 +109,6 @@ def payoff(log: Log, threshold: float = THRESHOLD, classes: int = 2, seed: int =
     """Hold out each fifth of the learners in turn, fitting the net and the regressions on the others."""
     if (learners := len(np.unique(log.learner))) < LEAST_LEARNERS:
         raise UserError(f"Holding out learners needs at least {LEAST_LEARNERS} with answers; this log has {learners}.")
-    if len(log.correct) > MOST_ANSWERS:
-        raise UserError(
-            f"This takes up to {MOST_ANSWERS:,} answers; the log has {len(log.correct):,}. Use fewer learners."
-        )
     fold = (np.random.default_rng(seed).permutation(len(log.learners)) % FOLDS)[log.learner]
     history = History(log)
     # Columns: mastery, a constant and the record on the exercise, the overall record. Each model takes a stretch.

@@ -22,30 +22,30 @@ from distill.mastery.columns import (
     open_table,
     table_columns,
 )
-from distill.mastery.net import listed
+from distill.mastery.net import MAX_CELLS, listed
 from distill.mastery.outcomes import MISSING, THRESHOLD, WELL, Log, Outcomes
-from distill.mastery.spellings import BLANK, Decoder, meanings
+from distill.mastery.spellings import BLANK, Decoder
 from distill.mastery.times import in_time
-
-CODED_1_2 = "The outcomes are coded 1/2: 2 is read as right or well, and 1 as wrong or poorly."
 
 
 def read_outcomes(
-    path: Path | str, columns: Columns = USUAL, threshold: float = THRESHOLD, one_is_well: bool = True
+    path: Path | str, columns: Columns = USUAL, threshold: float = THRESHOLD, fitted: str | None = None
 ) -> Outcomes:
-    """A table, or a log turned into "did well" at `threshold`. `one_is_well` settles a file that has only 1s."""
+    """A table, or a log turned into "did well" at `threshold`. `fitted` is the coding of a model's own data."""
     head, frames = open_table(Path(path), columns)
     if is_log(head, columns):
-        return _log(head, frames, columns, one_is_well).outcomes(threshold)
+        return _log(head, frames, columns, fitted).outcomes(threshold)
     learner, others, exercises = table_columns(head, columns)
     advice = f" Leave a column out with --ignore. If each row is one answer, give {LOG_OPTIONS}."
     decoder, ids, parts = Decoder(str(path), advice), [], []
     for frame in frames:
         parts.append(decoder.read(frame[exercises]))
+        if decoder.counts.sum() > MAX_CELLS:
+            raise UserError(f"{path} has over {MAX_CELLS:,} cells, which is the limit. Use a sample of the learners.")
         ids.append(frame[learner] if learner else frame.index.to_series())
-    one_is_well = decoder.one_is_well(one_is_well)
-    cells = np.concatenate([meanings(one_is_well)[part] for part in parts])
-    names, notes = pd.concat(ids, ignore_index=True), [] if one_is_well else [CODED_1_2]
+    coding, meanings, notes = decoder.settle(columns.wrong, fitted, is_log=False)
+    cells = np.concatenate([meanings[part] for part in parts])
+    names = pd.concat(ids, ignore_index=True)
     if others:
         notes.append(f"Not read as exercises: {listed(others)}.")
     if learner:
@@ -62,14 +62,14 @@ def read_outcomes(
         notes.append("No column names the learners, so they are numbered from 1.")
         if len(empty):
             notes.append(f"Rows of blank cells ({len(empty):,}) are learners with no answers.")
-    return Outcomes(names.to_frame("learner"), exercises, cells, threshold, one_is_well, notes)
+    return Outcomes(names.to_frame("learner"), exercises, cells, threshold, coding, notes)
 
 
 def read_log(path: Path | str, columns: Columns = USUAL, order: str | None = None) -> Log:
     """The answers in order of time: by the column `order`, or one with a usual name, or else as in the file."""
     head, frames = open_table(Path(path), columns, order)
     order = find_column(head, order, ORDER)
-    log = _log(head, frames, columns, True, order)
+    log = _log(head, frames, columns, None, order)
     log.notes.append(f"Answers are taken in the order of {repr(order) if order else 'the rows (see --order)'}.")
     return log
 
@@ -89,31 +89,34 @@ def _empty_rows(path: Path, filled: np.ndarray) -> np.ndarray:
 
 
 def _log(
-    head: Table, frames: Iterator[pd.DataFrame], columns: Columns, one_is_well: bool, order: str | None = None
+    head: Table, frames: Iterator[pd.DataFrame], columns: Columns, fitted: str | None, order: str | None = None
 ) -> Log:
     learner, exercise, correct = log_columns(head, columns)
     decoder, learners, exercises = Decoder(str(head.path)), _Numbering(head.path), _Numbering(head.path)
     parts, times = [], []
     for frame in frames:
         answers = decoder.read(frame[[correct]])[:, 0]
-        given = answers != BLANK
+        given = (answers != BLANK) | ("blank" in (columns.wrong, fitted))
         who, what = learners.number(frame[learner], given), exercises.number(frame[exercise], given)
         parts.append((who[given], what[given], answers[given]))
         if order:
             times.append(frame[order][given])
     who, what, answers = map(np.concatenate, zip(*parts, strict=True))
-    one_is_well = decoder.one_is_well(one_is_well)
-    notes = [f"Read as a log: the learner is column {learner!r}, the exercise {exercise!r}, and correct {correct!r}."]
-    notes += [] if one_is_well else [CODED_1_2]
-    if decoder.counts[BLANK]:
-        notes.append(f"Rows with no outcome are left out: {decoder.counts[BLANK]:,}.")
+    coding, meanings, notes = decoder.settle(columns.wrong, fitted, is_log=True)
+    notes.insert(
+        0, f"Read as a log: the learner is column {learner!r}, the exercise {exercise!r}, and correct {correct!r}."
+    )
+    if missing := decoder.counts[meanings == MISSING].sum():
+        notes.append(f"Rows with no outcome are left out: {missing:,}.")
     people, tasks = list(learners.numbers), list(exercises.numbers)
     who, people = _unite(who, people, person_keys(people), notes)
     what, tasks = _unite(what, tasks, [label_key(name) for name in tasks], notes)
-    right = meanings(one_is_well)[answers] == WELL
-    log = Log(pd.DataFrame({"learner": people}), tasks, who, what, right, one_is_well, notes)
+    outcome = meanings[answers]
+    log = Log(pd.DataFrame({"learner": people}), tasks, who, what, outcome == WELL, coding, notes)
+    rows = np.flatnonzero(outcome != MISSING)
     if order:
-        log = log.take(in_time(replace(head, frame=pd.concat(times).to_frame()), order))
+        rows = rows[in_time(replace(head, frame=pd.concat(times).iloc[rows].to_frame()), order)]
+    log = log.take(rows)
     if columns.only or columns.ignore:
         log = log.select(columns.choose(head, tasks))
         notes.append(f"Of {len(tasks):,} exercises, {len(log.exercises):,} are used: {listed(log.exercises)}.")

@@ -44,13 +44,36 @@ def test_the_posts_data(cli, shared, tmp_path):
 
 
 def test_new_learners_are_read_as_the_models_were(cli, tmp_path):
-    net = Net(["a", "b"], [0.5, 0.5], [[0.2, 0.2], [0.8, 0.8]], threshold=0.4, one_is_well=False)
+    net = Net(["a", "b"], [0.5, 0.5], [[0.2, 0.2], [0.8, 0.8]], threshold=0.4, coding="1")
     net.save(tmp_path / "model.json")
     for text, expected in [("id,a,z\nAl,1,1\n", 0.2), ("student,skill,correct\nAl,a,0\nAl,a,1\nAl,z,1\n", 0.8)]:
         (tmp_path / "new.csv").write_text(text)
         done = cli("mastery", "predict", tmp_path, tmp_path / "new.csv", "--out", tmp_path / "p.csv")
         assert "does not have z" in done.stdout
         assert pd.read_csv(tmp_path / "p.csv").p_mastered[0] == pytest.approx(expected)
+
+
+def quiz(right="1", wrong="0", names=("a", "b", "c", "d")):
+    drawn = pd.concat(Net.from_pairs(0.6, [[0.2, 0.9]] * 4).simulate(40).frames())
+    log = drawn.set_axis(["student", *names], axis=1).melt("student", var_name="exercise", value_name="correct")
+    return log.assign(correct=np.where(log.correct == 1, right, wrong))
+
+
+def predicted(cli, folder, file, *options):
+    done = cli("mastery", "predict", folder, file, "--out", folder / "p.csv", *options)
+    assert done.returncode == 0, done.stderr
+    return pd.read_csv(folder / "p.csv")
+
+
+def test_a_log_coded_plus_and_minus_one_is_fitted_and_predicted_like_zero_and_one(cli, tmp_path):
+    for name, log in {"plain": quiz(), "signs": quiz("+1", "-1")}.items():
+        log.to_csv(tmp_path / f"{name}.csv", index=False)
+        cli("mastery", "fit", tmp_path / f"{name}.csv", "--out", tmp_path / name)
+    plain, signs = (predicted(cli, tmp_path / name, tmp_path / f"{name}.csv") for name in ("plain", "signs"))
+    pd.testing.assert_frame_equal(plain, signs)
+    done = cli("mastery", "predict", tmp_path / "plain", tmp_path / "signs.csv", "--out", tmp_path / "p.csv")
+    assert done.returncode == 2 and "--wrong -1" in done.stderr
+    pd.testing.assert_frame_equal(plain, predicted(cli, tmp_path / "plain", tmp_path / "signs.csv", "--wrong", "-1"))
 
 
 def test_names_stay_text(cli, tmp_path):

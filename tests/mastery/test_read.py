@@ -4,6 +4,7 @@ import pytest
 
 from distill.data.tables import delimited as table_delimited
 from distill.errors import UserError
+from distill.mastery import columns as mastery_columns
 from distill.mastery.claims import post_net
 from distill.mastery.columns import Columns
 from distill.mastery.outcomes import MISSING, POOR, WELL
@@ -27,6 +28,7 @@ def file(tmp_path):
         "a,b,c\n1,0,\n0,1,1\n,,\n1,1,0\n",
         "a,b,c\n1,0,-1\n\n0,1,1\n−1,NA,n/a\n1.0,1.0,0.0\n\n",
         "a,b,c\n2,1,\n1,2,2\nNA,NA,NA\n2,2,1\n",
+        "a,b,c\n+1,-1,\n−1,1,1\n,,\n1,1,-1\n",
         "a;b;c\nTRUE;false;\nno;Yes;1,0\n;;\n1;1;0\n",
         "Quiz 3,,\n,,\na,b,c\n1,0,\n0,1,1\n,,\n1,1,0\n",
         "1,0,-1\n0,1,1\n-1,-1,-1\n1,1,0\n",
@@ -41,6 +43,33 @@ def file(tmp_path):
 )
 def test_a_table_reads_the_same_however_it_is_spelt(file, text):
     assert read_outcomes(file(text)).cells.tolist() == CELLS
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "skipped", "given"),
+    [
+        ("1", "-1", "", None),
+        ("1", "0", "-1", None),
+        ("1", "-1", "0", "-1"),
+        ("1", "2", "", "2"),
+        ("yes", "", "-1", "blank"),
+    ],
+)
+def test_a_log_reads_the_same_in_every_coding(file, right, wrong, skipped, given):
+    text = f"student,skill,correct,order\nAl,a,{right},3\nAl,b,{wrong},1\nBo,a,{skipped},\nBo,b,{wrong},2\n"
+    log = read_log(file(text), Columns(wrong=given))
+    assert (log.learner.tolist(), log.correct.tolist()) == ([0, 1, 0], [False, False, True])
+
+
+@pytest.mark.parametrize("name", ["in.csv", "in.csv.gz"])
+def test_too_many_rows_are_refused(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(mastery_columns, "MAX_ROWS", 10)
+    log = pd.DataFrame({"student": range(11), "skill": "a", "correct": 0})
+    log[:10].to_csv(tmp_path / name, index=False)
+    assert len(read_log(tmp_path / name).correct) == 10
+    log.to_csv(tmp_path / name, index=False)
+    with pytest.raises(UserError, match="over 10 rows"):
+        read_outcomes(tmp_path / name)
 
 
 def test_blank_first_and_last_learners_keep_their_places(file):
@@ -65,6 +94,10 @@ def test_a_workbook_reads_like_its_csv(tmp_path):
         ("Al,add,5,True\nAl,sub,7,False\nBo,add,9,True\n", "--exercise"),
         ("student,skill,correct\nAl,add,1\n,add,0\n", "row 3.*'student' is blank"),
         ("a,b,c\n", "no rows"),
+        ("a,b,c\n1,,1\n,1,1\n", "no wrong answers.*--wrong blank"),
+        ("student,skill,correct\nAl,a,yes\nAl,b,-\n", "no wrong answers.*row 3"),
+        ("student,skill,correct\nAl,a,1\nAl,b,-1\nAl,c,0\nBo,a,-1\n", "row 3.*--wrong -1.*--wrong 0"),
+        ("a,b,c\n-1,0,0\n0,-1,0\n", "no right answers"),
     ],
 )
 def test_a_bad_value_is_named(file, text, message):
