@@ -5,8 +5,10 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from distill.cli.console import print_table, say
 from distill.errors import UserError
 from distill.files import new_folder
+from distill.outputs import output_files, output_folder
 
 if TYPE_CHECKING:
     from distill.mastery.columns import Columns
@@ -103,20 +105,20 @@ def _columns(options: argparse.Namespace) -> "Columns":
 
 def _fit(options: argparse.Namespace) -> None:
     """learn the net from learners' outcomes"""
-    from distill.cli.outputs import check_folder
     from distill.mastery.read import read_outcomes
     from distill.mastery.report import FIT_FILES
 
     out = options.out or new_folder()
-    check_folder(out, FIT_FILES, options.file)
-    if options.file.is_dir():
-        _fit_study(options, out)
-    else:
-        _fit_table(read_outcomes(options.file, _columns(options), options.threshold), options, out, options.file.name)
+    with output_folder("mastery fit", out, FIT_FILES, [options.file]):
+        if options.file.is_dir():
+            _fit_study(options, out)
+        else:
+            outcomes = read_outcomes(options.file, _columns(options), options.threshold)
+            _fit_table(outcomes, options, out, options.file.name)
 
 
 def _fit_study(options: argparse.Namespace, out: Path) -> None:
-    from distill.cli.outputs import say
+    from distill.mastery.report import FIT_FILES
     from distill.mastery.students import study_outcomes
     from distill.results.study import Study
 
@@ -130,7 +132,8 @@ def _fit_study(options: argparse.Namespace, out: Path) -> None:
         name = table.learners.dataset[0]
         folder = out / f"{number}-{re.sub(r'[^A-Za-z0-9_-]+', '_', name)[:60]}"
         try:
-            _fit_table(table, options, folder, name)
+            with output_folder("mastery fit", folder, FIT_FILES):
+                _fit_table(table, options, folder, name)
         except UserError as error:  # one data set with two classes should not cost the others their fit
             say(f"{name} is left out. {error}")
             refused += 1
@@ -139,8 +142,6 @@ def _fit_study(options: argparse.Namespace, out: Path) -> None:
 
 
 def _fit_table(outcomes: "Outcomes", options: argparse.Namespace, out: Path, name: str) -> None:
-    from distill.cli.console import print_table
-    from distill.cli.outputs import say
     from distill.mastery.fit import fit
     from distill.mastery.report import bic_table, summary, tally, warnings, write_fit
 
@@ -155,15 +156,14 @@ def _fit_table(outcomes: "Outcomes", options: argparse.Namespace, out: Path, nam
 
 def _predict(options: argparse.Namespace) -> None:
     """for new learners, the probability of mastery and of doing well on every exercise"""
-    from distill.cli.outputs import check_file, say
     from distill.data.tables.write import write_csv
     from distill.mastery.net import Net, listed, model_file
     from distill.mastery.read import read_outcomes
 
-    check_file(options.out, options.file, model_file(options.model))
-    net = Net.load(options.model)
-    outcomes = read_outcomes(options.file, _columns(options), net.threshold, net.coding)
-    write_csv(options.out, net.predict_chunks(outcomes))
+    with output_files("mastery predict", options.out, inputs=[options.file, model_file(options.model)]):
+        net = Net.load(options.model)
+        outcomes = read_outcomes(options.file, _columns(options), net.threshold, net.coding)
+        write_csv(options.out, net.predict_chunks(outcomes))
     say(*outcomes.notes)
     if unknown := net.unknown(outcomes):
         say(f"Warning: the model does not have {listed(unknown)}, so those answers are not used.")
@@ -172,7 +172,6 @@ def _predict(options: argparse.Namespace) -> None:
 
 def _simulate(options: argparse.Namespace) -> None:
     """draw learners from given or fitted parameters"""
-    from distill.cli.outputs import check_file, say
     from distill.data.tables.write import write_csv
     from distill.mastery.claims import post_net
     from distill.mastery.net import Net, model_file
@@ -180,28 +179,26 @@ def _simulate(options: argparse.Namespace) -> None:
     given = options.prior is not None, options.items is not None
     if any(given) and (options.model or not all(given)):
         raise UserError("Give either a model, or both --prior and --items.")
-    check_file(options.out, *([model_file(options.model)] if options.model else []))
     if options.model:
         net = Net.load(options.model)
     else:
         net = Net.from_pairs(options.prior, options.items) if all(given) else post_net()
-    write_csv(options.out, net.simulate(options.learners, options.missing, options.seed).frames())
+    with output_files("mastery simulate", options.out, inputs=[options.model and model_file(options.model)]):
+        write_csv(options.out, net.simulate(options.learners, options.missing, options.seed).frames())
     say(f"Wrote {options.learners:,} simulated learners and {len(net.exercises):,} exercises to {options.out}")
 
 
 def _payoff(options: argparse.Namespace) -> None:
     """measure how much mastery helps to predict each next answer"""
-    from distill.cli.console import print_table
-    from distill.cli.outputs import check_folder, say
     from distill.mastery.payoff import payoff
     from distill.mastery.read import read_log
     from distill.mastery.report import PAYOFF_FILES, payoff_table, write_payoff
 
     out = options.out or new_folder()
-    check_folder(out, PAYOFF_FILES, options.file)
-    log = read_log(options.file, _columns(options), options.order)
-    result = payoff(log, options.threshold, options.classes, options.seed)
-    table = write_payoff(result, out, f"The payoff of mastery: {options.file.name}")
+    with output_folder("mastery payoff", out, PAYOFF_FILES, [options.file]):
+        log = read_log(options.file, _columns(options), options.order)
+        result = payoff(log, options.threshold, options.classes, options.seed)
+        table = write_payoff(result, out, f"The payoff of mastery: {options.file.name}")
     say(*log.notes)
     for baseline, rows in table.groupby("baseline", sort=False):
         shown = payoff_table(rows).drop(columns=["Answers", "Log loss with mastery", "AUC with mastery"])

@@ -11,6 +11,10 @@ from distill.mastery.em import Run
 from distill.mastery.net import Net
 
 
+def files(*figures: str) -> list[str]:
+    return [f"{name}.{suffix}" for name in figures for suffix in ("png", "pdf")]
+
+
 def class_names(classes: int) -> list[str]:
     lower = ["not mastered"] if classes == 2 else [f"class {number}" for number in range(1, classes)]
     return [*lower, "mastered"]

@@ -13,7 +13,8 @@ from distill.mastery.net import listed
 from distill.mastery.payoff import FOLDS, LEAST_LEARNERS, RESAMPLES, Payoff
 
 FIT_FILES = ["model.json", "learners.csv", "exercises.csv", "report.html"]
-PAYOFF_FILES = ["payoff.csv", "report.html"]
+FIT_FILES += plots.files("exercises", "mastery", "log_likelihood")
+PAYOFF_FILES = ["payoff.csv", "report.html", *plots.files("payoff")]
 SURE = 0.9
 PLOTTED, TABULATED = 40, 300  # exercises; exercises.csv has them all
 

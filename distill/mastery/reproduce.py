@@ -43,6 +43,8 @@ LOGS = {
     "khan_responses": ("Khan Academy", "real.responses", _khan),
     "assistments_2009": ("ASSISTments", "responses.csv", _assistments),
 }
+FILES = ["claims.csv", "model.json", "report.html", *(f"{name}.csv" for name in LOGS)]
+FILES += plots.files("log_likelihood", "two_exercises", "khan_bnet", *LOGS)
 
 
 def reproduce(out: Path, data_dir: Path, seeds: Sequence[int] = range(SEEDS)) -> pd.DataFrame:

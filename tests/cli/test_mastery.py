@@ -76,6 +76,51 @@ def test_a_log_coded_plus_and_minus_one_is_fitted_and_predicted_like_zero_and_on
     pd.testing.assert_frame_equal(plain, predicted(cli, tmp_path / "plain", tmp_path / "signs.csv", "--wrong", "-1"))
 
 
+@pytest.mark.parametrize(("encoding", "separator"), [("cp1252", ";"), ("utf-16", "\t")])
+def test_excels_encodings_give_the_same_learners(cli, tmp_path, encoding, separator):
+    log = quiz(names=["élan", "größe", "año", "d"]).assign(student=lambda log: "Zoë " + log.student.astype(str))
+    log.to_csv(tmp_path / "plain.csv", index=False)
+    log.to_csv(tmp_path / "excel.txt", index=False, encoding=encoding, sep=separator)
+    cli("mastery", "fit", tmp_path / "plain.csv", "--out", tmp_path)
+    plain = predicted(cli, tmp_path, tmp_path / "plain.csv")
+    pd.testing.assert_frame_equal(predicted(cli, tmp_path, tmp_path / "excel.txt"), plain)
+
+
+def test_our_own_formula_guard_is_no_part_of_a_name(cli, tmp_path):
+    quiz(names=["-ing endings", "+ fractions", "=x", "d"]).to_csv(tmp_path / "log.csv", index=False)
+    cli("mastery", "fit", tmp_path / "log.csv", "--out", tmp_path)
+    cli("mastery", "simulate", tmp_path, "--learners", 5, "--out", tmp_path / "s.csv")
+    assert "'-ing endings" in (tmp_path / "s.csv").read_text()
+    assert (predicted(cli, tmp_path, tmp_path / "s.csv").tried == 4).all()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "theirs"),
+    [
+        ("mastery simulate --out real.csv", "real.csv"),
+        ("mastery predict true.json log.csv --out real.csv", "real.csv"),
+        ("mastery fit log.csv --out .", "learners.csv"),
+        ("mastery fit log.csv --out .", "mastery.pdf"),
+        ("mastery payoff log.csv --out .", "report.html"),
+        ("reproduce mastery out=. seeds=2", "model.json"),
+    ],
+)
+def test_a_file_that_the_command_did_not_write_is_kept(cli, tmp_path, model, monkeypatch, arguments, theirs):
+    monkeypatch.chdir(tmp_path)
+    quiz(names=post_net().exercises[:4]).to_csv("log.csv", index=False)
+    (tmp_path / theirs).write_text("learner,exercise_1\nAl,1\n")
+    done = cli(*arguments.split())
+    assert done.returncode == 2 and theirs in done.stderr
+    assert {path.name for path in tmp_path.iterdir()} == {"log.csv", "true.json", theirs}
+    assert (tmp_path / theirs).read_text() == "learner,exercise_1\nAl,1\n"
+
+
+def test_a_command_replaces_its_own_report_and_not_anothers(cli, tmp_path):
+    quiz().to_csv(tmp_path / "log.csv", index=False)
+    runs = [cli("mastery", command, tmp_path / "log.csv", "--out", tmp_path) for command in ("fit", "fit", "payoff")]
+    assert [done.returncode for done in runs] == [0, 0, 2] and "report.html" in runs[-1].stderr
+
+
 def test_names_stay_text(cli, tmp_path):
     (tmp_path / "in.csv").write_text("id,<b>x</b>,$\\bad{$,=1+1\n@cmd,1,0,1\n007,0,0,0\nNA,1,1,1\n")
     assert cli("mastery", "fit", tmp_path / "in.csv", "--out", tmp_path).returncode == 0
