@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from distill.cli.console import print_table, say
+from distill.cli.console import print_table
+from distill.cli.outputs import say
 from distill.errors import UserError
 from distill.files import new_folder
 from distill.outputs import output_files, output_folder

@@ -1,6 +1,5 @@
 """For commands that read a user's file and write results: where they may write, and how they say so."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 from distill.cli.console import console, printable
@@ -17,13 +16,3 @@ def check_file(out: Path, *inputs: Path) -> None:
         raise UserError(f"{out} is a folder: give a file's name, such as {out / 'out.csv'}.")
     if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
         raise UserError(f"Writing {out} would overwrite the input: choose another place for the output.")
-
-
-def check_folder(out: Path, names: Iterable[str], *inputs: Path) -> None:
-    """Refuse a folder where writing the files `names` would destroy an input or a study's report."""
-    if out.exists() and not out.is_dir():
-        raise UserError(f"{out} is a file, and the results need a folder.")
-    if (out / "study.json").exists():
-        raise UserError(f"{out} holds a study, whose report would be overwritten: choose a new folder, even inside it.")
-    for name in names:
-        check_file(out / name, *inputs)

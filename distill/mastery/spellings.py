@@ -13,7 +13,7 @@ from distill.mastery.outcomes import MISSING, POOR, WELL
 # What a number means depends on which others the file has, so cells first get these codes.
 BLANK, NO, YES, MINUS_ONE, ZERO, ONE, TWO, OTHER = range(8)
 WORDS = {
-    **dict.fromkeys(MISSING_WORDS, BLANK),
+    **dict.fromkeys([*MISSING_WORDS, "<na>", ".", "-", "–", "—"], BLANK),
     **dict.fromkeys(["false", "f", "no", "n", "wrong", "incorrect", "fail"], NO),
     **dict.fromkeys(["true", "t", "yes", "y", "right", "correct", "pass"], YES),
 }
