@@ -33,8 +33,9 @@ def _outcomes(study: Study, conditions: list[Condition], threshold: float) -> Ou
                 failed, repeated = failed + bool(student.error), repeated + (not student.error)
                 continue
             seen.add(network)
-            test = study.predictions(condition, student.seed)
-            right = np.bincount(test.labels, test.predicted[student.learner] == test.labels, len(classes))
+            test = study.outputs(condition, student.seed)
+            assert test, "A study gives results only for seeds whose files are whole."
+            right = np.bincount(test.labels, test.logits[student.learner].argmax(1) == test.labels, len(classes))
             rows.append(did_well(right, np.bincount(test.labels, minlength=len(classes)), threshold))
             place = condition.dataset, condition.experiment, condition.name
             who.append((len(who) + 1, *place, student.seed, student.peer, student.test_accuracy))

@@ -66,8 +66,11 @@ class Cell:
         """By seed, the test examples' indices and how far each one moves the accuracy from its mean."""
         found = {}
         for seed, peers in self.by_seed.items():
-            test = self.study.predictions(self.condition, seed)
-            right = np.mean([test.predicted[peer.learner] == test.labels for peer in peers], axis=0, dtype=np.float32)
+            test = self.study.outputs(self.condition, seed)
+            assert test
+            right = np.mean(
+                [test.logits[peer.learner].argmax(1) == test.labels for peer in peers], axis=0, dtype=np.float32
+            )
             found[seed] = test.rows, (right - right.mean()) / len(test.rows)
         return found
 
@@ -76,7 +79,7 @@ def read_cells(study: Study, condition: Condition) -> list[Cell]:
     """The condition's cells, the one that it is judged by first. That one exists before any seed ends."""
     results = study.results(condition)
     errors = {result.seed: result.error for result in reversed(results) if result.error is not None}
-    roles = [role for role in ("student", "teacher") if any(result.role == role for result in results)]
+    roles = [role for role in ("student", "reference", "teacher") if any(result.role == role for result in results)]
     if len(errors) == len({result.seed for result in results}) and "student" not in roles:
         roles = ["teacher"] if condition.strategy == "teacher_only" else ["student", *roles]
     cells = []

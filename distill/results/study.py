@@ -1,8 +1,14 @@
-"""A study's folder. Each seed has files of its own, so jobs can write side by side."""
+"""A study's folder. Each seed has files of its own, so jobs can write side by side.
+
+A damaged file counts as a missing one: `damaged` names it, and a rerun writes it again.
+"""
 
 import hashlib
 import re
-from collections.abc import Iterable
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import asdict, replace
 from itertools import chain, count
 from pathlib import Path
@@ -12,18 +18,28 @@ from filelock import FileLock
 
 from distill.errors import UserError
 from distill.files import atomic, read_json, read_versioned, write_json, write_text
-from distill.results.records import Condition, Predictions, Result
+from distill.results import migrations
+from distill.results.packing import pack, unpack
+from distill.results.records import FORMAT_VERSION, Condition, Outputs, Result
+from distill.tasks.metrics import Metric, default_metrics, find_metric, is_built_in
 
-FORMAT_VERSION = 1
-RERUN = " #"  # and a number follow the name of a condition whose settings are an earlier one's, but not its code
+RERUN = " #"  # This and a number end the name of a condition that has an earlier one's settings, but not its code.
+UNREADABLE = (FileNotFoundError, UserError, KeyError, TypeError, ValueError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
 class Study:
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder)
-        if not (self.folder / "study.json").is_file():
+        marker = self.folder / "study.json"
+        if not marker.is_file():
             raise UserError(f"{self.folder} is not a study: it has no study.json.")
-        read_versioned(self.folder / "study.json", FORMAT_VERSION)
+        try:
+            read_json(marker)
+        except UserError:
+            if not self._read_conditions():
+                raise
+            write_json(marker, {"format_version": FORMAT_VERSION})
+        read_versioned(marker, FORMAT_VERSION)
 
     @classmethod
     def create(cls, folder: Path | str) -> "Study":
@@ -38,53 +54,144 @@ class Study:
         return FileLock(self.folder / ".lock")
 
     def conditions(self) -> list[Condition]:
-        found = [Condition(**read_json(path)) for path in self.folder.glob("conditions/*/condition.json")]
-        return sorted(found, key=lambda condition: condition.order)
+        return migrations.with_later_hashes(self._read_conditions(), self.outputs)
 
     def results(self, condition: Condition) -> list[Result]:
         """The results of the seeds that have ended, in order of seed."""
-        paths = (self._path(condition, f"seed-{seed}.json") for seed in condition.seeds)
-        return [Result(**result) for path in paths if path.exists() for result in read_json(path)]
+        return [result for seed in condition.seeds for result in self._read_seed(condition, seed)]
 
-    def predictions(self, condition: Condition, seed: int) -> Predictions:
-        with np.load(self._path(condition, f"seed-{seed}.npz")) as file:
-            arrays = dict(file)
-        return Predictions(arrays.pop("rows"), arrays.pop("labels"), arrays)
+    def finished(self, condition: Condition) -> set[int]:
+        """The seeds whose files are whole and that did not fail."""
+        results = self.results(condition)
+        return {result.seed for result in results} - {result.seed for result in results if result.error is not None}
 
-    def register(self, condition: Condition, config: str, named: bool = False) -> Condition:
+    def outputs(self, condition: Condition, seed: int, split: str = "test") -> Outputs | None:
+        """One seed's outputs on "test" or "validation" data, if the study has them."""
+        with suppress(*UNREADABLE), self._path(condition, f"seed-{seed}.npz").open("rb") as file:
+            arrays = np.load(file)
+            if "rows" in arrays and split == "test":
+                return migrations.outputs_1(arrays, condition)
+            return unpack(split, arrays, condition)
+        return None
+
+    def damaged(self, condition: Condition, seed: int) -> bool:
+        return self._path(condition, f"seed-{seed}.json").exists() and not self._read_seed(condition, seed)
+
+    def damaged_conditions(self) -> list[Path]:
+        whole = {condition.folder for condition in self._read_conditions()}
+        return sorted(path for path in self.folder.glob("conditions/*/condition.json") if path.parent.name not in whole)
+
+    def register(
+        self, condition: Condition, config: str, named: bool = False, test_set: Callable[[int], Outputs] | None = None
+    ) -> Condition:
         """Add a condition, or more seeds to the one with its identity. It never takes another's name.
 
-        Equal conditions are one, unless the user `named` them differently.
+        Equal conditions are one, unless the user `named` them differently. `test_set` gives a seed's test rows
+        and labels, by which a condition of format 1 is recognised.
         """
+        metrics = _metrics(condition)
+        condition = replace(condition, lower_is_better=[one.name for one in metrics if not one.higher_is_better])
         with self.lock():
-            everything = self.conditions()
+            everything = self._read_conditions()
             place = condition.experiment, condition.dataset
             others = {other.name: other for other in everything if (other.experiment, other.dataset) == place}
-            twins = [other for other in others.values() if other.identity == condition.identity]
-            twins = [twin for twin in twins if not named or twin.name.split(" ")[0] == condition.name.split(" ")[0]]
-            if twins:
-                seeds = sorted({*twins[0].seeds, *condition.seeds})
-                condition = replace(twins[0], seeds=seeds, baseline=condition.baseline or twins[0].baseline)
+            last = max((other.order for other in everything), default=-1)
+            if twin := self._twin(condition, others.values(), named, test_set):
+                gains = not set(condition.seeds) <= set(twin.seeds)
+                condition = replace(
+                    condition,
+                    **{key: getattr(twin, key) for key in ("name", "folder", "order", "environment")},
+                    settings=twin.settings if twin.identity == condition.identity else condition.settings,
+                    seeds=sorted({*twin.seeds, *condition.seeds}),
+                    baseline=condition.baseline or twin.baseline,
+                    baselines=condition.baselines or twin.baselines,
+                    extensions=twin.extensions + ([[len(self.finished(twin)), last]] if gains else []),
+                )
             else:
                 name = _free_name(condition, others)
-                slugs = _folder_names(*place, name)
                 taken = {other.folder.lower() for other in everything}
-                folder = next(slug for slug in slugs if slug.lower() not in taken)
-                condition = replace(
-                    condition, name=name, folder=folder, order=len(everything), seeds=sorted(condition.seeds)
-                )
+                slugs = (slug for slug in _folder_names(*place, name) if slug.lower() not in taken)
+                folder = next(slug for slug in slugs if self._is_free(slug, condition.identity))
+                condition = replace(condition, name=name, folder=folder, order=last + 1, seeds=sorted(condition.seeds))
                 write_text(self._path(condition, "config.yaml"), config)
+            write_json(self.folder / "study.json", {"format_version": FORMAT_VERSION})
             write_json(self._path(condition, "condition.json"), asdict(condition))
+            # Only a job may run a user's own metric, so it scores the earlier seeds now.
+            if own := [metric for metric in metrics if not is_built_in(metric.name)]:
+                for seed in self.finished(condition):
+                    self._write_seed(condition, seed, self._read_seed(condition, seed), own)
         return condition
 
-    def record(self, condition: Condition, seed: int, results: list[Result], predictions: Predictions) -> None:
+    def record(
+        self, condition: Condition, seed: int, results: list[Result], test: Outputs, validation: Outputs | None = None
+    ) -> None:
+        """Store one seed's outputs, and its results with their test scores by the condition's metrics."""
         with atomic(self._path(condition, f"seed-{seed}.npz")) as scratch:
-            arrays = {"rows": predictions.rows, "labels": predictions.labels, **predictions.predicted}
+            arrays = pack("test", test) | (pack("validation", validation) if validation else {})
             np.savez_compressed(scratch, allow_pickle=False, **arrays)
-        write_json(self._path(condition, f"seed-{seed}.json"), [vars(result) for result in results])
+        self._write_seed(condition, seed, results, _metrics(condition), test)
+
+    def _write_seed(
+        self, condition: Condition, seed: int, results: list[Result], metrics: list[Metric], test: Outputs | None = None
+    ) -> None:
+        test = test or self.outputs(condition, seed)
+        if test and not test.classes_only:
+            scored = [vars(_scored(result, test, metrics)) for result in results]
+            content = {"format_version": FORMAT_VERSION, "identity": condition.identity, "results": scored}
+            write_json(self._path(condition, f"seed-{seed}.json"), content)
+
+    def _read_seed(self, condition: Condition, seed: int) -> list[Result]:
+        with suppress(*UNREADABLE), zipfile.ZipFile(self._path(condition, f"seed-{seed}.npz")) as outputs:
+            content = read_json(self._path(condition, f"seed-{seed}.json"))
+            if outputs.testzip() is None:
+                if isinstance(content, list):
+                    return migrations.results_1(content)
+                return [Result(**result) for result in content["results"]]
+        return []
+
+    def _read_conditions(self) -> list[Condition]:
+        found = []
+        for path in self.folder.glob("conditions/*/condition.json"):
+            with suppress(*UNREADABLE):
+                content = read_json(path) | {"folder": path.parent.name}
+                found.append(Condition(**content) if "format_version" in content else migrations.condition_1(content))
+        return sorted(found, key=lambda condition: condition.order)
+
+    def _twin(
+        self, new: Condition, others: Iterable[Condition], named: bool, test_set: Callable[[int], Outputs] | None
+    ) -> Condition | None:
+        def known(condition: Condition, seed: int) -> Outputs | None:
+            return self.outputs(condition, seed) if condition is not new else test_set(seed) if test_set else None
+
+        alike = [other for other in others if not named or other.name.split(" ")[0] == new.name.split(" ")[0]]
+        equal = (other for other in alike if other.identity == new.identity)
+        return next(chain(equal, (other for other in alike if migrations.continues(other, new, known))), None)
+
+    def _is_free(self, folder: str, identity: str) -> bool:
+        """A folder whose condition.json was lost goes only to the condition that wrote its seeds."""
+        for path in (self.folder / "conditions" / folder).glob("seed-*.json"):
+            with suppress(UserError):
+                content = read_json(path)
+                return isinstance(content, dict) and content.get("identity") == identity
+        return True
 
     def _path(self, condition: Condition, name: str) -> Path:
         return self.folder / "conditions" / condition.folder / name
+
+
+def _metrics(condition: Condition) -> list[Metric]:
+    names = dict.fromkeys([condition.metric, *(condition.metrics or default_metrics(condition.task))])
+    return [find_metric(name, condition.task) for name in names]
+
+
+def _scored(result: Result, test: Outputs, metrics: list[Metric]) -> Result:
+    if result.error is not None or result.learner not in test.logits:
+        return result
+    logits, labels, rows = map(np.asarray, (test.logits[result.learner], test.labels, test.rows))
+    scores = result.scores | {metric.name: metric(logits, labels) for metric in metrics if metric.selects}
+    own = {one.name: one.influence(logits, labels, rows)[1].tolist() for one in metrics if not is_built_in(one.name)}
+    accuracy = scores.get("accuracy", result.test_accuracy)
+    return replace(result, test_accuracy=accuracy, scores=scores, influence=result.influence | own)
 
 
 def _free_name(condition: Condition, others: dict[str, Condition]) -> str:

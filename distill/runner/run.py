@@ -15,7 +15,7 @@ import numpy as np
 
 from distill.files import atomic
 from distill.plan.lessons import Learner, Lesson
-from distill.results.records import Condition, Predictions, Result
+from distill.results.records import Condition, Outputs, Result
 from distill.results.study import Study
 from distill.runner.environment import environment
 from distill.runner.keys import fingerprint
@@ -111,10 +111,10 @@ def _record(
             with study.lock(), atomic(study.folder / result.model_path) as scratch:
                 shutil.copytree(standing.model, scratch, copy_function=_link)
         if standing.predicted:
-            predicted[result.learner] = np.array(standing.predicted, np.int32)
+            predicted[result.learner] = np.eye(len(lab.data.classes))[standing.predicted]
         results.append(result)
     test = lab.split(seed).test
-    study.record(condition, seed, results, Predictions(test.numpy(), lab.data.labels[test].numpy(), predicted))
+    study.record(condition, seed, results, Outputs(test.numpy(), lab.data.labels[test].numpy(), predicted))
     return results
 
 

@@ -4,7 +4,7 @@ import zlib
 
 import numpy as np
 
-from distill.results.records import Condition, Predictions, Result
+from distill.results.records import Condition, Outputs, Result
 
 EXAMPLES = 1000
 FAILED = "the loss became nan"
@@ -40,8 +40,10 @@ def add(study, name, scores, *, strategy=None, teachers=None, seeds=None, curve=
                 points = (curve or learning_curve)(seed, score)
                 results.append(Result(role, peer, seed, None, score, 1 - score, score, 40, 0.5, 300, size, "", points))
                 generator = np.random.default_rng(luck or [zlib.crc32(name.encode()), seed, peer])
-                predicted[results[-1].learner] = (generator.permutation(EXAMPLES) < score * EXAMPLES).astype(int)
-        study.record(condition, seed, results, Predictions(np.arange(EXAMPLES), np.ones(EXAMPLES, int), predicted))
+                predicted[results[-1].learner] = np.eye(2)[
+                    (generator.permutation(EXAMPLES) < round(score * EXAMPLES)).astype(int)
+                ]
+        study.record(condition, seed, results, Outputs(np.arange(EXAMPLES), np.ones(EXAMPLES, int), predicted))
     return condition
 
 

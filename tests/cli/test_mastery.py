@@ -8,7 +8,7 @@ import pytest
 
 from distill.mastery.claims import judge, post_net
 from distill.mastery.net import Net
-from distill.results.records import Condition, Predictions, Result
+from distill.results.records import Condition, Outputs, Result
 from distill.results.study import Study
 
 
@@ -184,11 +184,10 @@ def add_condition(study, name, digest, wrong_classes, classes="abcd"):
     condition = Condition("main", name, "toy", name, name + digest, digest, list(classes), {}, seeds=[0, 1, 2, 3])
     condition, labels = study.register(condition, ""), np.arange(40) % len(classes)
     predicted = {"student-0": np.where(np.isin(labels, wrong_classes), 0, labels), "teacher-0": labels}
+    logits = {learner: np.eye(len(classes))[chosen] for learner, chosen in predicted.items()}
     for seed in condition.seeds:
         student = Result("student", 0, seed, "diverged") if seed == 3 else Result("student", 0, seed, test_accuracy=0.5)
-        study.record(
-            condition, seed, [student, Result("teacher", 0, seed)], Predictions(np.arange(40), labels, predicted)
-        )
+        study.record(condition, seed, [student, Result("teacher", 0, seed)], Outputs(np.arange(40), labels, logits))
 
 
 def test_a_studys_students_are_learners_and_its_data_sets_stay_apart(cli, tmp_path):

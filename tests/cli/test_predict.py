@@ -64,12 +64,12 @@ def check_against_training(cli, predict, tmp_path):
         study = Study(tmp_path / "study")
         (condition,) = study.conditions()
         recorded = next(result for result in study.results(condition) if result.role == role)
-        stored = study.predictions(condition, 0)
+        stored = study.outputs(condition, 0)
         model = shutil.move(study.folder / recorded.model_path, tmp_path / "alone")
         shutil.rmtree(study.folder)
 
         table = predict(model, write_test(stored.rows))
-        assert list(table.prediction) == [condition.classes[at] for at in stored.predicted[recorded.learner]]
+        assert list(table.prediction) == [condition.classes[at] for at in stored.logits[recorded.learner].argmax(1)]
         probabilities = table[[f"p_{name}" for name in condition.classes]].to_numpy()
         loss = -np.log(probabilities[np.arange(len(table)), stored.labels]).mean()
         assert loss == pytest.approx(recorded.test_loss, abs=1e-5)

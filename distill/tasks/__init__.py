@@ -1,0 +1,1 @@
+"""What a label is, and how outputs are scored against labels."""
