@@ -28,10 +28,8 @@ before_replace: ContextVar[Callable[[Path, Path], None] | None] = ContextVar("be
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path, for a file or a folder, that replaces `path` if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    remove_partials(path.parent)
     try:
-        with _scratch_beside(path) as scratch:
+        with scratch_beside(path) as scratch:
             yield scratch
             if guard := before_replace.get():
                 guard(scratch, path)
@@ -45,8 +43,10 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _scratch_beside(path: Path) -> Iterator[Path]:
-    """The writer holds a lock while its scratch path is in use, and the system frees that lock if it is killed."""
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """A path to use within the block. Its user holds a lock meanwhile, which the system frees after a kill."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    remove_partials(path.parent)
     while True:
         lock = path.with_name(f"{PARTIAL}{secrets.token_hex(4)}")
         with lock.open("x") as file:

@@ -23,6 +23,7 @@ class Entry:
 
 
 AG_NEWS = "https://raw.githubusercontent.com/mhjabreel/CharCnn_Keras/master/data/ag_news_csv/"
+POLYAI = "https://raw.githubusercontent.com/PolyAI-LDN/task-specific-datasets/master/banking_data/"
 FAST_AI = "https://s3.amazonaws.com/fast-ai-nlp/"
 STANFORD = "http://ai.stanford.edu/~amaas/data/sentiment/"
 MNIST = "https://ossci-datasets.s3.amazonaws.com/mnist/"
@@ -84,6 +85,16 @@ CATALOG = {
         "SST-2",
         files=("train.tsv", "dev.tsv"),  # GLUE keeps the test set's labels secret
         classes=("negative", "positive"),
+    ),
+    "banking77": Entry(
+        "text",
+        "banking77",
+        (10_003, 3_080),
+        {
+            POLYAI + "train.csv": "b06e26ac675513959a63135f11b94ea7786ed02da65db93a5650d8838cbc664b",
+            POLYAI + "test.csv": "d12d6e3bc4c3103966ae786dc435913c0c563dfa328f5a3646d0e62cfeeb474d",
+        },
+        "banking_data",
     ),
     "mnist": Entry(
         "image",
@@ -149,14 +160,14 @@ def locate(name: str, data_dir: Path) -> Path:
     folder = download_folder(entry, data_dir)
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
-        if not files_in(folder, entry):  # another job may have fetched it while this one waited
+        if not files_in(folder, entry):  # Another job may have fetched it while this one waited.
             for url, checksum in entry.downloads.items():
                 if file_name(url) in entry.files:
                     fetch(url, checksum, folder / entry.inner)
                 else:
                     by_hand = data_dir / entry.folder
                     archive = fetch(url, checksum, by_hand if (by_hand / file_name(url)).exists() else folder)
-                    unpack(archive, folder / entry.inner, skip="unsup")  # IMDB's 50,000 unused files
+                    unpack(archive, folder / entry.inner, skip="unsup")  # IMDB has 50,000 files there that go unused.
     if not files_in(folder, entry):
         raise UserError(f"{folder / entry.inner} should hold {', '.join(entry.files)}, but does not.")
     return folder

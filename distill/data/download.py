@@ -1,17 +1,16 @@
 """Checked downloads, and unpacking archives without trusting them."""
 
-import shutil
 import tarfile
+import time
 import zipfile
 import zlib
-from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
-from typing import IO
+from pathlib import Path
 
 from distill.errors import UserError
-from distill.files import atomic
+from distill.files import remove, scratch_beside
 
 TIMEOUT_SECONDS = 30
+PAUSES = (0, 1, 2, 4, 8)  # In seconds, before each attempt.
 
 
 def file_name(url: str) -> str:
@@ -25,8 +24,23 @@ def fetch(url: str, checksum: str, folder: Path) -> Path:
 
     path = folder / file_name(url)
     pooch.get_logger().setLevel("WARNING")
+
+    def download(url: str, scratch: str, _pooch: object) -> None:
+        # The catalog's lock keeps other jobs away from this file, which outlives a failure so that a rerun resumes.
+        unfinished = path.with_name(f"{path.name}.part")
+        for attempt, pause in enumerate(PAUSES, 1):
+            time.sleep(pause)
+            try:
+                download_rest(url, unfinished)
+                break
+            except requests.RequestException as error:
+                refused = error.response is not None and error.response.status_code in range(400, 429)
+                if refused or attempt == len(PAUSES):
+                    raise
+        unfinished.replace(scratch)
+
     try:
-        pooch.retrieve(url, checksum, path.name, folder, downloader=download_with_bar)
+        pooch.retrieve(url, checksum, path.name, folder, downloader=download)
     except requests.HTTPError as error:
         reason = f"the server answered {str(error).partition(' for url')[0]}"
     except requests.RequestException:
@@ -40,17 +54,23 @@ def fetch(url: str, checksum: str, folder: Path) -> Path:
     raise UserError(f"Could not download {url}: {reason}. Get the file by hand and put it at {path}.")
 
 
-def download_with_bar(url: str, scratch: str, _pooch: object) -> None:
+def download_rest(url: str, path: Path) -> None:
+    """Add the bytes that `path` lacks. A server that cannot resume sends all of them."""
     import requests
     from rich.console import Console
     from rich.progress import DownloadColumn, Progress
 
-    Path(scratch).unlink()  # pooch makes it private, and others may share the data folder
-    with requests.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response, Path(scratch).open("wb") as file:
+    start = path.stat().st_size if path.exists() else 0
+    headers = {"Range": f"bytes={start}-", "Accept-Encoding": "identity"}
+    with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as response:
+        if start and response.status_code == requests.codes.range_not_satisfiable:
+            return  # Nothing is left to fetch, and the checksum tells whether the file is right.
         response.raise_for_status()
-        size = None if "content-encoding" in response.headers else int(response.headers.get("content-length", 0))
-        with Progress(*Progress.get_default_columns(), DownloadColumn(), console=Console(stderr=True)) as bar:
-            task = bar.add_task(file_name(url), total=size or None)
+        start = start if response.status_code == requests.codes.partial_content else 0
+        size = int(response.headers.get("content-length", 0))
+        bar = Progress(*Progress.get_default_columns(), DownloadColumn(), console=Console(stderr=True))
+        with bar, path.open("ab" if start else "wb") as file:
+            task = bar.add_task(file_name(url), total=start + size if size else None, completed=start)
             for piece in response.iter_content(2**16):
                 bar.advance(task, file.write(piece))
 
@@ -58,29 +78,16 @@ def download_with_bar(url: str, scratch: str, _pooch: object) -> None:
 def unpack(archive: Path, target: Path, skip: str | None = None) -> None:
     """Unpack the archive's folder that has `target`'s name, all or nothing, less any subfolder named `skip`."""
     try:
-        with atomic(target) as scratch:
-            for name, content in regular_files(archive):
-                parts = PurePosixPath(name).parts
-                if name.startswith("/") or ".." in parts or any(sign in name for sign in "\\:"):
-                    raise UserError(f"{archive} was not unpacked: {name!r} would land outside its folder.")
-                if len(parts) > 1 and parts[0] == target.name and skip not in parts:
-                    path = scratch.joinpath(*parts[1:])
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                    with path.open("wb") as file:
-                        shutil.copyfileobj(content, file)
-            if not scratch.exists():
+        with scratch_beside(target) as scratch:
+            if archive.suffix == ".zip":
+                with zipfile.ZipFile(archive) as zipped:
+                    zipped.extractall(scratch)
+            else:
+                with tarfile.open(archive) as tar:
+                    tar.extractall(scratch, (item for item in tar if skip not in item.name.split("/")), filter="data")
+            if not (scratch / target.name).is_dir():
                 raise UserError(f"{archive} holds no folder {target.name}.")
+            remove(target)
+            (scratch / target.name).rename(target)
     except (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error) as error:
-        raise UserError(f"{archive} is damaged: {error}. Delete it, or put a whole copy there.") from error
-
-
-def regular_files(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
-    """Links and devices are left out, so nothing that is unpacked can point elsewhere."""
-    if archive.suffix == ".zip":
-        with zipfile.ZipFile(archive) as zipped:
-            yield from ((entry.filename, zipped.open(entry)) for entry in zipped.infolist() if not entry.is_dir())
-    else:
-        with tarfile.open(archive) as tar:
-            for member in tar:
-                if member.isfile() and (content := tar.extractfile(member)):
-                    yield member.name, content
+        raise UserError(f"{archive} was not unpacked: {error}. Delete it, or put a whole copy there.") from error

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from distill.data.tables import Table, format_suffix
-from distill.data.tables.cells import open_text
+from distill.data.tables.cells import text_lines
 from distill.data.tables.names import label_key, person_keys
 from distill.errors import UserError
 from distill.mastery.columns import (
@@ -79,12 +79,11 @@ def _empty_rows(path: Path, filled: np.ndarray) -> np.ndarray:
     if format_suffix(path) not in (".csv", ".tsv", ".txt", ""):
         return np.setdiff1d(np.arange(filled[0], filled[-1]), filled)
     empty: list[int] = []
-    with open_text(path) as file:
-        for number, line in enumerate(file, 1):
-            if line.strip(',;|\t" \n'):
-                empty = [] if number < filled[0] else empty  # those were above the header
-            elif line.strip(" \n"):
-                empty.append(number)
+    for number, line in enumerate(text_lines(path), 1):
+        if line.strip(',;|\t" \n'):
+            empty = [] if number < filled[0] else empty  # those were above the header
+        elif line.strip(" \n"):
+            empty.append(number)
     return np.array(empty, int)
 
 

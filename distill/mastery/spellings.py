@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from distill.data.tables.layout import MISSING as MISSING_WORDS
+from distill.data.tables.names import MISSING as MISSING_WORDS
 from distill.errors import UserError
 from distill.mastery.outcomes import MISSING, POOR, WELL
 

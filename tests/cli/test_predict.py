@@ -9,8 +9,6 @@ from PIL import Image
 from distill.data import array_files, digits
 from distill.data.images.pixels import image_form
 from distill.data.tables import cells as table_cells
-from distill.data.tables import delimited as table_delimited
-from distill.data.text import sources as text_sources
 from distill.data.tokens import RESERVED, text_form
 from distill.models.mlp import MLP
 from distill.models.saved import SavedModel, load_model, save_model
@@ -172,8 +170,7 @@ def test_inputs_stream_and_the_pieces_add_up(models, tmp_path, monkeypatch, kind
     model = load_model(models / kind)
     (whole,) = predictions(model, tmp_path / name)
     monkeypatch.setattr(array_files, "VALUES_AT_ONCE", 6)
-    for module in table_cells, table_delimited, text_sources:
-        monkeypatch.setattr(module, "BLOCK_CHARACTERS", 6)
+    monkeypatch.setattr(table_cells, "BLOCK_CHARACTERS", 6)
     pieces = list(predictions(model, tmp_path / name))
     assert len(pieces) > 2
     pd.testing.assert_frame_equal(pd.concat(pieces, ignore_index=True), whole, atol=1e-6)

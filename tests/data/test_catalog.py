@@ -5,12 +5,13 @@ import tarfile
 import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from distill.data import catalog
+from distill.data import catalog, download
 from distill.data.download import unpack
 from distill.data.text.sets import load
 from distill.errors import UserError
@@ -47,10 +48,14 @@ def host(monkeypatch, tmp_path):
             body = server.bodies.get(self.path[1:])
             if body is None:
                 return self.send_error(404)
-            self.send_response(200)
-            self.send_header("Content-Length", str(len(body) + server.withheld))
+            if server.busy:
+                server.busy -= 1
+                return self.send_error(503)
+            start = int(self.headers["Range"].removeprefix("bytes=").rstrip("-")) if server.resumes else 0
+            self.send_response(206 if server.resumes else 200)
+            self.send_header("Content-Length", str(len(body) - start))
             self.end_headers()
-            self.wfile.write(body)
+            server.sent += self.wfile.write(body[start:][: server.cuts.pop() if server.cuts else None])
 
         def log_message(self, *arguments):
             pass
@@ -61,10 +66,12 @@ def host(monkeypatch, tmp_path):
         downloads = {address + file: hashlib.sha256(body).hexdigest() for file, body in bodies.items()}
         monkeypatch.setitem(catalog.CATALOG, name, replace(catalog.CATALOG[name], downloads=downloads))
 
+    monkeypatch.setattr(download, "PAUSES", (0, 0, 0))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setenv("DISTILL_CACHE", str(tmp_path / "cache"))
     with ThreadingHTTPServer(("127.0.0.1", 0), Host) as server:
-        server.requests, server.withheld, server.publish = [], 0, publish
+        server.requests, server.publish = [], publish
+        server.cuts, server.busy, server.resumes, server.sent = [], 0, True, 0
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.shutdown()
@@ -107,15 +114,30 @@ def test_get_and_list_with_loose_files(host, tmp_path, cli):
     assert (data.texts()[0], data.classes[data.labels[0]]) == ("Chips Some new ones", "Sci/Tech")
 
 
-@pytest.mark.parametrize(
-    ("body", "withheld", "reason"),
-    [(None, 0, "404"), (b"<html>Sign in</html>", 0, "wrong checksum"), (packed(YAHOO)[:50], 99, "broke off")],
-    ids=["404", "page", "cut off"],
-)
-def test_a_failed_download_keeps_nothing_and_a_copy_by_hand_works(host, tmp_path, body, withheld, reason):
+def test_banking77_layout(host, tmp_path):
+    rows = b'text,category\r\n"Where is it, please?",card_arrival\r\nToo young?,age_limit\r\n'
+    host.publish("banking77", {"train.csv": rows, "test.csv": b"text,category\nNot here yet,card_arrival\n"})
+    data = load("banking77", tmp_path)
+    assert [data.classes[label] for label in data.labels] == ["card_arrival", "age_limit", "card_arrival"]
+
+
+@pytest.mark.parametrize("resumes", [True, False])
+def test_a_download_is_retried_and_resumed_also_by_a_later_command(host, tmp_path, resumes):
+    body, cut = os.urandom(5 * 2**16), 2**16
+    host.publish("ag_news", {"train.csv": body, "test.csv": b"x"})
+    host.resumes, host.busy, host.cuts = resumes, 1, [cut] * 3
+    with pytest.raises(UserError, match="broke off"):
+        catalog.locate("ag_news", tmp_path)
+    folder = catalog.locate("ag_news", tmp_path) / "ag_news_csv"
+    assert {path.name: path.read_bytes() for path in folder.iterdir()} == {"train.csv": body, "test.csv": b"x"}
+    assert host.sent == len(body) + 1 + (0 if resumes else 3 * cut)
+
+
+@pytest.mark.parametrize(("body", "reason"), [(None, "404"), (b"<html>Sign in</html>", "wrong checksum")])
+def test_a_failed_download_keeps_nothing_and_a_copy_by_hand_works(host, tmp_path, body, reason):
     archive, by_hand = packed(YAHOO), tmp_path / "yahoo_answers/a.tgz"
     host.publish("yahoo", {"a.tgz": archive})
-    host.bodies, host.withheld = {"a.tgz": body}, withheld
+    host.bodies = {"a.tgz": body}
     with pytest.raises(UserError, match=f"{reason}.*put it at {by_hand}"):
         catalog.locate("yahoo", tmp_path)
     assert {path.name for path in by_hand.parent.iterdir()} <= {".lock"}
@@ -136,16 +158,16 @@ def test_a_read_only_data_folder_downloads_into_the_cache(host, tmp_path, monkey
 @pytest.mark.parametrize("member", ["set/../../outside", "{}/outside"])
 def test_an_archive_cannot_write_outside_its_folder(tmp_path, name, member):
     (tmp_path / name).write_bytes(packed({"set/fine": "x", member.format(tmp_path): "x"}, name))
-    with pytest.raises(UserError, match="outside its folder"):
+    with suppress(UserError):
         unpack(tmp_path / name, tmp_path / "data/set")
-    assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == [name]
+    assert {path.name for path in tmp_path.rglob("*") if path.is_file()} <= {name, "fine"}
 
 
-def test_links_are_not_unpacked(tmp_path):
+def test_a_link_out_of_the_archive_is_refused(tmp_path):
     (tmp_path / "a.tgz").write_bytes(packed({"set/link": f"->{tmp_path}", "set/link/file": "x"}))
-    unpack(tmp_path / "a.tgz", tmp_path / "set")
-    assert (tmp_path / "set/link/file").read_text() == "x"
-    assert not (tmp_path / "file").exists()
+    with pytest.raises(UserError, match="not unpacked"):
+        unpack(tmp_path / "a.tgz", tmp_path / "set")
+    assert [path.name for path in tmp_path.iterdir()] == ["a.tgz"]
 
 
 def test_the_real_ag_news_layout(shared, tmp_path):

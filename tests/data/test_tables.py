@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from distill.data.tables import cells as table_cells
-from distill.data.tables import delimited as table_delimited
 from distill.data.tables import read_chunks, read_table
+from distill.data.tables.write import write_csv
 from distill.data.text.sources import read_texts
 from distill.errors import UserError
 
@@ -20,6 +20,9 @@ CLEAN = 'text,label\n"good, really",1\nNA,0\ncafé,1\n'
 SAVED = {
     "clean": CLEAN,
     "bom": "\ufeff" + CLEAN,
+    "windows-1252": CLEAN.encode("cp1252"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "utf-16, big end first": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "doubled line ends": CLEAN.replace("\n", "\r\r\n"),
@@ -120,9 +123,10 @@ def test_quotes_commas_and_long_cells(tmp_path, content, texts):
         ("t.csv", 'label,text\n1,"opens\n0,b\n1,"c"\n', "row 2: a cell opens with a quote"),
         ("t.csv", 'label,text\n1,a\n0,"cut off', "row 3: a cell opens with a quote"),
         ("t.csv", "text,label,Text\na,1,b\n", "two columns named 'Text'"),
-        ("t.csv", CLEAN.encode("cp1252"), "not UTF-8"),
-        ("t.csv", CLEAN.encode("utf-16"), "not UTF-8"),
+        ("t.csv", b"a,b\n\x81\x8d,\x90\n", "not UTF-8"),
+        ("t.csv", (CLEAN + "x,1\n" * 50_000).encode() + "é,1".encode("cp1252"), "not UTF-8"),
         ("t.csv", "a,b\n1,2\n".encode("utf-16-le"), "not UTF-8"),
+        ("t.csv", "text,label\nочень хороший фильм,1\nплохо,0\n".encode("cp1251") * 3, "not UTF-8"),
         ("t.csv", " \n\n", "is empty"),
         ("t.csv.gz", gzip.compress(CLEAN.encode())[:-12], "not a whole gzip file"),
         ("t.jsonl", '{"a": 1}\n{"a": \n', "row 2 is not a JSON object"),
@@ -131,7 +135,7 @@ def test_quotes_commas_and_long_cells(tmp_path, content, texts):
         ("t.xlsx", CLEAN, "cannot be read as a spreadsheet"),
         ("t.parquet", CLEAN, "cannot be read as Parquet"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_unclear_files_get_a_message(tmp_path, name, content, message):
     with pytest.raises(UserError, match=message):
@@ -219,8 +223,40 @@ def test_written_cells_come_back_whatever_the_block_size(tmp_path_factory, delim
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=delimiter).writerows([("label", "text"), *enumerate(texts)])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(table_delimited, "BLOCK_CHARACTERS", block)
         patch.setattr(table_cells, "BLOCK_CHARACTERS", block)
         chunks = [chunk.frame for chunk in read_chunks(path, expect=["text"], rows=3)]
     assert max(map(len, chunks)) <= 3
     assert list(pd.concat(chunks).text.items()) == [(row, text.strip()) for row, text in enumerate(texts, 2)]
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.csv.gz"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_the_first_accent_may_come_late(tmp_path, name, encoding):
+    content = ("text,label\n" + "plain,0\n" * 30_000 + "déjà vu,1\n").encode(encoding)
+    path = saved(tmp_path, gzip.compress(content) if name.endswith(".gz") else content, name)
+    assert read_table(path).column("text").iloc[-1] == "déjà vu"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("shift", range(4))
+def test_the_sample_for_the_encoding_may_end_inside_a_character(tmp_path, encoding, shift):
+    texts = ["x" * (shift + 1), *["😊😊😊😊😊😊😊😊é"] * 3000]
+    path = saved(tmp_path, ("\ufeff" + "\n".join(texts)).encode(encoding), "t.txt")
+    assert [text for piece in read_texts(path, "text") for text in piece] == texts
+
+
+@pytest.mark.parametrize("end", ["\n", "\r", "\r\n", "\r\r\n"])
+@pytest.mark.parametrize("block", range(1, 8))
+def test_line_ends_add_no_rows_wherever_a_block_ends(tmp_path, monkeypatch, end, block):
+    monkeypatch.setattr(table_cells, "BLOCK_CHARACTERS", block)
+    pieces = read_texts(saved(tmp_path, "one\ntwo\n\nfour\n".replace("\n", end), "t.txt"), "text")
+    assert [text for piece in pieces for text in piece] == ["one", "two", "", "four"]
+    table = read_table(saved(tmp_path, 'a,b\n"x\ny",1\nz,2\n'.replace("\n", end)))
+    assert table.column("a").to_dict() == {2: "x\ny", 3: "z"}
+
+
+@given(st.lists(st.text("'=-+@1a ,", max_size=5), min_size=1, max_size=6))
+def test_our_formula_guard_reads_back_as_the_text(tmp_path_factory, texts):
+    path = tmp_path_factory.mktemp("table") / "t.csv"
+    write_csv(path, pd.DataFrame({"id": range(len(texts)), "-ing endings": texts}))
+    assert list(read_table(path).column("-ing endings")) == [text.strip() for text in texts]

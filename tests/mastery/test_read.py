@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from distill.data.tables import delimited as table_delimited
+from distill.data.tables import cells as table_cells
 from distill.errors import UserError
 from distill.mastery import columns as mastery_columns
 from distill.mastery.claims import post_net
@@ -133,7 +133,7 @@ def test_chunks_do_not_change_the_result(file, monkeypatch):
     drawn = post_net().simulate(200, missing=0.3)
     drawn.cells[:100][drawn.cells[:100] == WELL] = POOR  # the early chunks have only 1s
     wide = pd.concat(drawn.frames()).set_index("learner") + 1
-    monkeypatch.setattr(table_delimited, "BLOCK_CHARACTERS", 200)
+    monkeypatch.setattr(table_cells, "BLOCK_CHARACTERS", 200)
     np.testing.assert_array_equal(read_outcomes(file(wide.to_csv())).cells, drawn.cells)
     log = wide.melt(ignore_index=False, var_name="exercise", value_name="correct")
     np.testing.assert_array_equal(read_outcomes(file(log.to_csv())).cells.toarray(), drawn.cells)

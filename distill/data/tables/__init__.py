@@ -1,5 +1,6 @@
 """The one table reader: any file that a user keeps a table in, as a frame of strings."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,23 +9,22 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from distill.data.tables.cells import LONGEST_CELL, Block, too_long
+from distill.data.tables.cells import LONGEST_CELL, TEXT, rows_equal, too_long
 from distill.data.tables.delimited import read_delimited
-from distill.data.tables.layout import MISSING, folded
+from distill.data.tables.names import MISSING, folded
 from distill.data.tables.typed import read_json_lines, read_parquet, read_workbook
+from distill.data.tables.write import as_meant
 from distill.errors import UserError
 
-TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
     path: Path
-    frame: pd.DataFrame  # strings without outer spaces, "" for blank; the index is the row's number in the file
-    decimal_comma: bool = False
+    frame: pd.DataFrame  # Strings without outer spaces, "" for blank. The index is the row's number in the file.
+    decimal_comma: bool = False  # The file's delimiter says that 1,234 is less than 2.
 
     def find(self, *names: str) -> str | None:
         """The file's own spelling of the first of these columns that it has, in any letter case."""
@@ -85,79 +85,54 @@ def read_table(path: str | Path, *, header: bool | None = True, expect: Sequence
     header=False names the columns "1", "2", ...; None decides from the first rows.
     `expect` has column names that help to find the header under a title, and the right sheet.
     """
-    blocks = list(read_blocks(Path(path), header, expect))
-    cells = pa.concat_tables(block.cells for block in blocks)
-    numbers = np.concatenate([block.numbers for block in blocks])
-    return as_table(Path(path), Block(cells, numbers, blocks[0].decimal_comma))
+    pieces = list(read_chunks(path, header=header, expect=expect, rows=sys.maxsize))
+    return replace(pieces[0], frame=pd.concat(piece.frame for piece in pieces))
 
 
 def read_chunks(
     path: str | Path, *, header: bool | None = True, expect: Sequence[str] = (), rows: int = 100_000
 ) -> Iterator[Table]:
     """`read_table` in pieces of at most `rows` rows and a few megabytes. A table with no rows gives one piece."""
-    empty = True
-    for block in read_blocks(Path(path), header, expect):
-        for start in range(0, len(block.numbers), rows):
+    path, empty = Path(path), True
+    for frame in read_frames(path, header, expect):
+        table = Table(path, cleaned(path, frame, header), frame.attrs.get("decimal_comma", False))
+        for start in range(0, len(table.frame), rows):
             empty = False
-            piece = replace(block, cells=block.cells.slice(start, rows), numbers=block.numbers[start : start + rows])
-            yield as_table(Path(path), piece)
+            yield replace(table, frame=table.frame.iloc[start : start + rows])
     if empty:
-        yield as_table(Path(path), block)
-
-
-def as_table(path: Path, block: Block) -> Table:
-    columns = {name: pd.array(block.cells[name], TEXT) for name in block.cells.column_names}
-    return Table(path, pd.DataFrame(columns, pd.Index(block.numbers), copy=False), block.decimal_comma)
+        yield table
 
 
 def format_suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def read_blocks(path: Path, header: bool | None, expect: Sequence[str]) -> Iterator[Block]:
+def read_frames(path: Path, header: bool | None, expect: Sequence[str]) -> Iterator[pd.DataFrame]:
     if not path.is_file():
         raise UserError(f"{path} is not a file." if path.exists() else f"{path} does not exist.")
-    suffix = format_suffix(path)
-    if suffix in (".jsonl", ".ndjson", ".json"):
-        blocks = read_json_lines(path)
-    elif suffix in (".parquet", ".pq"):
-        blocks = read_parquet(path)
-    elif suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
-        blocks = read_workbook(path, header, expect)
-    else:
-        blocks = read_delimited(path, header, expect)
-    for block in blocks:
-        names = block.cells.column_names
-        check_distinct(path, names)
-        check_lengths(path, block)
-        cells = pa.table([pc.utf8_trim_whitespace(column) for column in block.cells.columns], names)
-        block = replace(block, cells=cells)
-        # With one column, the formats drop blank lines themselves: what is left is an empty text, and counts.
-        if len(names) > 1:
-            block = without_rows(block, [""] * len(names))
-            if header is not False and names[0] != "1":
-                block = without_rows(block, names)  # the header again, where files were joined
-        yield block
+    match format_suffix(path):
+        case ".jsonl" | ".ndjson" | ".json":
+            return read_json_lines(path)
+        case ".parquet" | ".pq":
+            return read_parquet(path)
+        case ".xlsx" | ".xlsm" | ".xls" | ".ods":
+            return read_workbook(path, header, expect)
+    return read_delimited(path, header, expect)
 
 
-def check_distinct(path: Path, names: list[str]) -> None:
-    seen = set()
-    for name in names:
-        if folded(name) in seen:
-            raise UserError(f"{path} has two columns named {name[:40]!r}. Rename one, or add a header row.")
-        seen.add(folded(name))
-
-
-def check_lengths(path: Path, block: Block) -> None:
-    for column in block.cells.columns:
-        if column.nbytes > LONGEST_CELL and (long := pc.utf8_length(column).to_numpy() > LONGEST_CELL).any():
-            raise too_long(path, block.numbers[long.argmax()])
-
-
-def without_rows(block: Block, unwanted: list[str]) -> Block:
-    matches = np.ones(len(block.numbers), bool)
-    for column, cell in zip(block.cells.columns, unwanted, strict=True):
-        matches &= pc.equal(column, cell).to_numpy()
-        if not matches.any():
-            return block
-    return replace(block, cells=block.cells.filter(~matches), numbers=block.numbers[~matches])
+def cleaned(path: Path, frame: pd.DataFrame, header: bool | None) -> pd.DataFrame:
+    names = as_meant(pa.array(list(frame.columns), pa.string())).to_pylist()
+    if (twice := pd.Index(map(folded, names)).duplicated()).any():
+        raise UserError(f"{path} has two columns named {names[twice.argmax()][:40]!r}. Rename one, or add a header.")
+    columns = {}
+    for name, (_, column) in zip(names, frame.items(), strict=True):
+        if column.nbytes > LONGEST_CELL and (long := column.str.len() > LONGEST_CELL).any():
+            raise too_long(path, long.idxmax())
+        columns[name] = pd.array(as_meant(pa.array(column.array)), TEXT)
+    frame = pd.DataFrame(columns, frame.index, copy=False)
+    if len(names) == 1:  # The formats drop its blank lines themselves, so what is left is an empty text, and counts.
+        return frame
+    unwanted = rows_equal(frame)
+    if header is not False and names[0] != "1":
+        unwanted |= rows_equal(frame, names)  # Files that were joined repeat the header.
+    return frame[~unwanted] if unwanted.any() else frame

@@ -1,81 +1,92 @@
-"""What every table format is read into: blocks of text cells that know their row numbers."""
+"""What every format is read through: blocks of text, and frames of text cells whose index is the row's number."""
 
 import gzip
+import io
+import math
+import re
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import partial
+from itertools import repeat
 from pathlib import Path
-from typing import TextIO
+from typing import Any
 
+import charset_normalizer
 import numpy as np
-import pyarrow as pa
+import pandas as pd
 
-from distill.data.tables.layout import Layout, Row, filled
 from distill.errors import UserError
 
+TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 BLOCK_CHARACTERS = 2**22
-BLOCK_CELLS = 2**18
-LONGEST_CELL = 2**23  # characters; tokenising takes tens of bytes for each
-
-
-@dataclass(frozen=True)
-class Block:
-    cells: pa.Table  # strings, none of them null
-    numbers: np.ndarray  # each row's number in the file, from 1
-    decimal_comma: bool = False  # the file's delimiter says that 1,234 is less than 2
+LONGEST_CELL = 2**23  # In characters. Tokenising takes tens of bytes for each.
+SAMPLE_BYTES = 2**15
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def too_long(path: Path, row: int) -> UserError:
     return UserError(f"{path}, row {row}: a cell runs past {LONGEST_CELL:,} characters. Shorten or delete it.")
 
 
-@contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
-    """Open a UTF-8 file, gzipped if its name says so. Every line end reads as a line feed."""
+def text_blocks(path: Path) -> Iterator[str]:
+    """A text file, gzipped if its name says so, in pieces of whole lines. Every line end reads as a line feed."""
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        opener = gzip.open if path.suffix.lower() == ".gz" else open
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            yield file
+        with opener(path, "rb") as raw:
+            # The library's own ranking takes a short UTF-8 file for Windows-1252, so ours is the order of ENCODINGS.
+            matches = charset_normalizer.from_bytes(telling_sample(raw), threshold=math.inf, cp_isolation=ENCODINGS)
+            match = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
+            if match is None or (match.encoding == "cp1252" and match.chaos > 1):  # Another code page's letters.
+                raise UnicodeError
+            raw.seek(0)
+            file = io.TextIOWrapper(raw, match.encoding, newline="")
+            while text := file.read(BLOCK_CHARACTERS) + file.readline():
+                if "\r" in text:
+                    text += file.readline() if text.endswith("\r") else ""  # This may be the rest of a CR CR LF.
+                    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+                if re.match(r".?\0.\0", text, re.DOTALL):  # UTF-16 without its byte order mark, or not text at all.
+                    raise UnicodeError
+                yield text.removeprefix("\ufeff")
     except UnicodeError as error:
-        raise UserError(f'{path} is not UTF-8 text. Save it as UTF-8 (in Excel: "CSV UTF-8").') from error
+        raise UserError(
+            f'{path} is not UTF-8, UTF-16 or Windows-1252 text throughout. Save it as UTF-8 (in Excel: "CSV UTF-8").'
+        ) from error
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise UserError(f"{path} is not a whole gzip file: {error}") from error
 
 
-def blocks_of_rows(names: list[str], rows: Iterable[tuple[int, Row]]) -> Iterator[Block]:
-    """Gather numbered rows, each with a cell for each name. There is always a last block, perhaps empty."""
-    numbers: list[int] = []
-    cells: list[str] = []
-    characters = 0
+def telling_sample(file: io.BufferedIOBase) -> bytes:
+    """The first stretch that is not plain ASCII, however late it comes, since ASCII says nothing about the encoding."""
+    blocks = iter(partial(file.read, SAMPLE_BYTES), b"")
+    sample = next((block for block in blocks if not block.isascii()), b"") + file.read(SAMPLE_BYTES)
+    # No character of any of the encodings continues after an even number of bytes whose last two are ASCII.
+    whole = file.read(1) and re.match(rb"(?:..)*[\0-\x7f]{2}|", sample, re.DOTALL)
+    return whole[0] if whole else sample
 
-    def block() -> Block:
-        columns = [pa.array(cells[start :: len(names)], pa.string()) for start in range(len(names))]
-        return Block(pa.table(columns, names), np.array(numbers, np.int64))
 
+def text_lines(path: Path) -> Iterator[str]:
+    """The lines of a text file, without their ends."""
+    for text in text_blocks(path):
+        yield from text.removesuffix("\n").split("\n")
+
+
+def frames_of_rows(names: Iterable[Any], rows: Iterable[tuple[int, list[str]]]) -> Iterator[pd.DataFrame]:
+    """Gather numbered rows, each with a cell for each name. There is always a last frame, perhaps empty."""
+    gathered, size = {}, 0
     for number, row in rows:
-        numbers.append(number)
-        cells += row
-        characters += len("".join(row))
-        if len(cells) >= BLOCK_CELLS or characters >= BLOCK_CHARACTERS:
-            yield block()
-            numbers, cells, characters = [], [], 0
-    yield block()
+        gathered[number] = row
+        size += len("".join(row)) + 16 * len(row)
+        if size >= BLOCK_CHARACTERS:
+            yield pd.DataFrame(gathered.values(), list(gathered), names, TEXT)
+            gathered, size = {}, 0
+    yield pd.DataFrame(gathered.values(), pd.Index(gathered, int), names, TEXT)
 
 
-def fitted(path: Path, rows: Iterable[tuple[int, Row]], layout: Layout) -> Iterator[tuple[int, Row]]:
-    """The rows' cells in the layout's columns. Empty cells beyond those may come and go; nothing else may."""
-    needed = max(layout.columns) + 1
-    for number, row in rows:
-        if len(row) == needed == len(layout.columns):
-            yield number, row
-        elif filled(row):
-            cells = [row[position] for position in layout.columns if position < len(row)]
-            if len(row) < needed or filled(cells) < filled(row):
-                hint = "Fill in or delete the row" if len(row) < needed else "Name every column"
-                raise UserError(
-                    f"{path}, row {number} has {len(row)} cell{'s' * (len(row) != 1)}, but the table has "
-                    f"{len(layout.columns)} columns. {hint}, and put quotes around a cell that holds the "
-                    "delimiter or a line break."
-                )
-            yield number, cells
+def rows_equal(frame: pd.DataFrame, cells: Iterable[str] = repeat("")) -> np.ndarray:
+    """A mask of the rows that hold just these cells; by default, of the blank rows."""
+    equal = np.ones(len(frame), bool)
+    for (_, column), cell in zip(frame.items(), cells, strict=False):
+        equal &= (column == cell).to_numpy()
+        if not equal.any():
+            break
+    return equal

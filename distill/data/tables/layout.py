@@ -5,25 +5,45 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
+from pathlib import Path
+
+import pandas as pd
+
+from distill.data.tables.cells import TEXT, rows_equal
+from distill.data.tables.names import MISSING, folded
+from distill.errors import UserError
 
 Row = list[str]
 
 SAMPLE_ROWS = 200
 TITLE_ROWS = 30
-MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none")
 VALUE = re.compile(r"[-+−]?[\d.,]*\d[\d.,]*(e[-+]?\d+)?%?|true|false", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Layout:
-    skip: int  # rows above the data, the header included
-    width: int  # cells in the header, or in the first row if there is no header
-    columns: dict[int, str]  # position -> name, less the columns that have neither name nor content
-    has_header: bool
+    path: Path
+    skip: int  # The rows above the data, the header included.
+    width: int  # The cells in the header, or in the first row if there is no header.
+    columns: dict[int, str]  # Names by position, less the columns that have neither name nor content.
 
-
-def folded(name: str) -> str:
-    return name.strip().casefold()
+    def fit(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The data among rows of one width, in named columns. Empty cells beyond those may come and go."""
+        width = rows.shape[1]
+        rows = rows.set_axis(range(width), axis=1).loc[self.skip + 1 :]
+        rows = rows.dropna() if width == 1 else rows
+        short = width <= max(self.columns)
+        unused = rows if short else rows.drop(columns=list(self.columns))
+        if not (blank := rows_equal(unused.apply(lambda column: column.str.strip()))).all():
+            raise UserError(
+                f"{self.path}, row {rows.index[blank.argmin()]} has {width} cell{'s' * (width != 1)}, but the table "
+                f"has {len(self.columns)} columns. {'Fill in or delete the row' if short else 'Name every column'}, "
+                "and put quotes around a cell that holds the delimiter or a line break."
+            )
+        if short:
+            return pd.DataFrame([], rows.index[:0], list(self.columns.values()), TEXT)
+        rows = rows[list(self.columns)].set_axis(list(self.columns.values()), axis=1)
+        return rows[~rows_equal(rows)] if width > 1 == len(self.columns) else rows
 
 
 def filled(row: Row) -> int:
@@ -50,8 +70,10 @@ def expected_header(rows: Sequence[Row], expect: Sequence[str]) -> tuple[int, in
     return best
 
 
-def find_layout(rows: Sequence[Row], header: bool | None, expect: Sequence[str]) -> Layout:
-    """`rows` are the file's first rows, blank ones included; at least one has content."""
+def find_layout(path: Path, rows: Sequence[Row], header: bool | None, expect: Sequence[str]) -> Layout:
+    """`rows` are the file's first rows, blank ones included."""
+    if not any(map(filled, rows)):
+        raise UserError(f"{path} is empty.")
     rows = [[cell.strip() for cell in row] for row in rows]
     found, top = expected_header(rows, expect) if header is not False else (0, 0)
     if not found:
@@ -67,7 +89,7 @@ def find_layout(rows: Sequence[Row], header: bool | None, expect: Sequence[str])
             columns[position] = f"column {position + 1}" if has_header else ""
     if not has_header:
         columns = {position: str(position + 1) for position in range(max(columns) + 1)}
-    return Layout(top + has_header, len(rows[top]), columns, has_header)
+    return Layout(path, top + has_header, len(rows[top]), columns)
 
 
 def below_titles(rows: Sequence[Row]) -> int:
@@ -77,7 +99,7 @@ def below_titles(rows: Sequence[Row]) -> int:
     for position, row in enumerate(rows[:TITLE_ROWS]):
         if not filled(row):
             continue
-        if filled(row) >= full or (not row[0] and filled(row) == full - 1):  # an index column has no name
+        if filled(row) >= full or (not row[0] and filled(row) == full - 1):  # An index column has no name.
             return position
         set_apart = row[0].startswith("#") or (position + 1 < len(rows) and not filled(rows[position + 1]))
         if filled(row) * 2 > full and not set_apart:
@@ -101,7 +123,7 @@ def looks_like_header(top: Row, body: Sequence[Row]) -> bool:
 
 
 def holds_values(name: str, cells: Sequence[str]) -> bool:
-    others = [cell for cell in cells if cell and (cell != name or is_value(cell))]  # joined files repeat the header
+    others = [cell for cell in cells if cell and (cell != name or is_value(cell))]  # Joined files repeat the header.
     return bool(others) and all(map(is_value, others))
 
 

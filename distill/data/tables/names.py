@@ -3,7 +3,13 @@
 import re
 import unicodedata
 
+# The project's one list of what stands for "no value" among numbers or outcomes, in lower case.
+MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".", "-", "–", "—")
 _STRAIGHT = str.maketrans("‘’“”‐–—−", "''\"\"----")
+
+
+def folded(name: str) -> str:
+    return name.strip().casefold()
 
 
 def tidy(text: str) -> str:

@@ -7,11 +7,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from distill.data.tables.cells import Block, blocks_of_rows, fitted, open_text
+from distill.data.tables.cells import TEXT, frames_of_rows, text_lines
 from distill.data.tables.layout import SAMPLE_ROWS, Row, expected_header, filled, find_layout
 from distill.errors import UserError
 
@@ -28,37 +28,30 @@ def cell_text(value: Any) -> str:
     return str(value)
 
 
-def read_json_lines(path: Path) -> Iterator[Block]:
+def read_json_lines(path: Path) -> Iterator[pd.DataFrame]:
     # Any line may bring a new key, and every block must have the same columns: hence two passes.
     keys = list(dict.fromkeys(key for _, record in json_records(path) for key in record))
     if not keys:
         raise UserError(f"{path} is empty.")
     rows = ((number, [cell_text(record.get(key)) for key in keys]) for number, record in json_records(path))
     try:
-        yield from blocks_of_rows([key.strip() for key in keys], rows)
+        yield from frames_of_rows(keys, rows)
     except UnicodeEncodeError as error:
         raise UserError(f"{path} has half of an escaped character in {error.object[:60]!r}. Remove it.") from error
 
 
 def json_records(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    for number, record in json_values(path):
+    """Each line's object, or the objects of a file that is one list."""
+    lines = ((number, line) for number, line in enumerate(text_lines(path), 1) if line.strip())
+    records = ((number, parsed(line)) for number, line in lines)
+    if next(filter(None, map(str.strip, text_lines(path))), "").startswith("["):
+        if (items := parsed("\n".join(line for _, line in lines))) is None:
+            raise UserError(f"{path} opens a JSON list, but is not valid JSON.")
+        records = (record for record in enumerate(items, 1))
+    for number, record in records:
         if not isinstance(record, dict):
             raise UserError(f"{path}, row {number} is not a JSON object. Write a {{...}} on each line, or one list.")
         yield number, record
-
-
-def json_values(path: Path) -> Iterator[tuple[int, Any]]:
-    """Each line's value, or the items of a file that is one list."""
-    with open_text(path) as file:
-        lines = ((number, line) for number, line in enumerate(file, 1) if not line.isspace())
-        for position, (number, line) in enumerate(lines):
-            if position == 0 and line.lstrip().startswith("["):
-                items = parsed(line + file.read())
-                if items is None:
-                    raise UserError(f"{path} opens a JSON list, but is not valid JSON.")
-                yield from enumerate(items, 1)
-            else:
-                yield number, parsed(line)
 
 
 def parsed(text: str) -> Any:
@@ -68,7 +61,7 @@ def parsed(text: str) -> Any:
         return None
 
 
-def read_parquet(path: Path) -> Iterator[Block]:
+def read_parquet(path: Path) -> Iterator[pd.DataFrame]:
     import pyarrow.parquet
 
     try:
@@ -76,10 +69,10 @@ def read_parquet(path: Path) -> Iterator[Block]:
             names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
             number = 1
             for batch in file.iter_batches(8192, columns=names):
-                cells = pa.table(list(map(column_text, batch.columns)), [name.strip() for name in batch.schema.names])
-                yield Block(cells, np.arange(number, number + len(batch)))
+                cells = pa.table(list(map(column_text, batch.columns)), batch.schema.names)
+                yield cells.to_pandas(types_mapper=lambda _: TEXT).set_axis(range(number, number + len(batch)))
                 number += len(batch)
-            yield from blocks_of_rows([name.strip() for name in names], [])
+            yield from frames_of_rows(names, [])
     except pa.ArrowException as error:
         raise UserError(f"{path} cannot be read as Parquet: {error}") from error
 
@@ -92,7 +85,7 @@ def column_text(column: pa.Array) -> pa.Array:
     return column.cast(pa.string()).fill_null("")
 
 
-def read_workbook(path: Path, header: bool | None, expect: Sequence[str]) -> Iterator[Block]:
+def read_workbook(path: Path, header: bool | None, expect: Sequence[str]) -> Iterator[pd.DataFrame]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
@@ -103,10 +96,9 @@ def read_workbook(path: Path, header: bool | None, expect: Sequence[str]) -> Ite
         raise UserError(f"{path} cannot be read as a spreadsheet: {error}") from error
     samples = {name: list(islice(sheet_rows(sheet), SAMPLE_ROWS)) for name, sheet in sheets.items() if sheet.height}
     name = choose_sheet(path, samples, expect)
-    layout = find_layout(samples[name], header, expect)
-    rows = islice(enumerate(sheet_rows(sheets[name]), 1), layout.skip, None)
-    kept = ((number, row) for number, row in rows if filled(row))
-    yield from blocks_of_rows(list(layout.columns.values()), fitted(path, kept, layout))
+    layout = find_layout(path, samples[name], header, expect)
+    rows = ((number, row) for number, row in enumerate(sheet_rows(sheets[name]), 1) if filled(row))
+    yield from map(layout.fit, frames_of_rows(range(layout.width), rows))
 
 
 def sheet_rows(sheet: Any) -> Iterator[Row]:

@@ -8,8 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from distill.data.tables.layout import MISSING
-from distill.data.tables.names import label_key, tidy
+from distill.data.tables.names import MISSING, label_key, tidy
 from distill.data.text.corpus import Corpus
 from distill.data.text.sources import Piece
 from distill.errors import UserError

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from distill.data.tables import Table, format_suffix, read_chunks
-from distill.data.tables.cells import BLOCK_CHARACTERS, LONGEST_CELL, open_text, too_long
-from distill.data.tables.layout import folded
+from distill.data.tables.cells import LONGEST_CELL, text_blocks, text_lines, too_long
+from distill.data.tables.names import folded
 from distill.data.text.corpus import Corpus
 from distill.errors import UserError
 
@@ -30,8 +30,8 @@ def read_pieces(corpus: Corpus, role: str) -> Iterator[Piece]:
         yield from review_folders(path)
     elif corpus.published:
         for table in read_chunks(path, header=None, expect=["label", "text", "sentence"]):
-            column = table.find("text", "sentence")
-            yield labelled(table, column, "label") if column else zhang_piece(table, corpus.published)
+            column, label = table.find("text", "sentence"), table.find("category") or "label"
+            yield labelled(table, column, label) if column else zhang_piece(table, corpus.published)
     else:
         for table in read_chunks(path, expect=[corpus.text_column, corpus.label_column]):
             require_column(table, corpus.text_column, "dataset.text_column=NAME")
@@ -72,23 +72,15 @@ def review_folders(folder: Path) -> Iterator[Piece]:
         if not paths:
             raise UserError(f"{folder / name} holds no reviews. Delete {folder.parent} to download it again.")
         for start in range(0, len(paths), FILES_AT_ONCE):
-            texts = list(map(whole_text, paths[start : start + FILES_AT_ONCE]))
+            texts = ["".join(text_blocks(path)) for path in paths[start : start + FILES_AT_ONCE]]
             yield Piece(texts, [str(label)] * len(texts), range(start + 1, start + 1 + len(texts)))
-
-
-def whole_text(path: Path) -> str:
-    with open_text(path) as file:
-        return file.read()
 
 
 def read_texts(path: Path, column: str, option: str = "dataset.text_column=NAME") -> Iterator[list[str]]:
     """The texts of a table's column, or the lines of a .txt file whose first line does not name that column."""
-    if format_suffix(path) == ".txt" and path.is_file():
-        with open_text(path) as file:
-            first = file.readline(BLOCK_CHARACTERS)
-        if "\0" in first or not names_column(first, column):
-            yield from read_lines(path)
-            return
+    if format_suffix(path) == ".txt" and path.is_file() and not names_column(next(text_lines(path), ""), column):
+        yield from read_lines(path)
+        return
     for table in read_chunks(path, expect=[column]):
         require_column(table, column, option)
         yield table.column(column).tolist()
@@ -102,14 +94,12 @@ def names_column(line: str, column: str) -> bool:
 def read_lines(path: Path) -> Iterator[list[str]]:
     """A blank line is an empty text, so that line n stays row n; those at the end are dropped."""
     blank = number = 0
-    with open_text(path) as file:
-        while lines := file.readlines(BLOCK_CHARACTERS):
-            if "\0" in lines[0]:
-                raise UnicodeError  # UTF-16, or not text at all
-            number += len(lines)
-            if len(lines[-1]) > LONGEST_CELL:  # a line that long ends its block
-                raise too_long(path, number)
-            texts = [""] * blank + [line.strip() for line in lines]
-            end = next((row for row in range(len(texts), 0, -1) if texts[row - 1]), 0)
-            blank = len(texts) - end
-            yield texts[:end]
+    for block in text_blocks(path):
+        lines = block.removesuffix("\n").split("\n")
+        number += len(lines)
+        if len(lines[-1]) > LONGEST_CELL:  # A line that long ends its block.
+            raise too_long(path, number)
+        texts = [""] * blank + [line.strip() for line in lines]
+        end = next((row for row in range(len(texts), 0, -1) if texts[row - 1]), 0)
+        blank = len(texts) - end
+        yield texts[:end]

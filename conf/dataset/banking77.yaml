@@ -1,0 +1,9 @@
+# @package _global_
+defaults:
+  - override /student: textcnn
+  - override /teacher: textcnn
+dataset:
+  _target_: distill.data.text.sets.load
+  name: banking77
+  vocabulary: 30000  # the commonest training words, padding and the unknown word included
+  max_length: 400  # tokens; the rest of a text is cut
