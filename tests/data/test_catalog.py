@@ -160,7 +160,8 @@ def test_an_archive_cannot_write_outside_its_folder(tmp_path, name, member):
     (tmp_path / name).write_bytes(packed({"set/fine": "x", member.format(tmp_path): "x"}, name))
     with suppress(UserError):
         unpack(tmp_path / name, tmp_path / "data/set")
-    assert {path.name for path in tmp_path.rglob("*") if path.is_file()} <= {name, "fine"}
+    others = [path for path in tmp_path.rglob("*") if path.is_file() and not path.is_relative_to(tmp_path / "data/set")]
+    assert others == [tmp_path / name]
 
 
 def test_a_link_out_of_the_archive_is_refused(tmp_path):
