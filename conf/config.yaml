@@ -36,10 +36,5 @@ hydra:
     name: train
     chdir: false
   output_subdir: null
-  run:
-    dir: ${out}/logs/${launch.name}
   sweep:
     dir: ${out}/logs/${launch.name}
-  callbacks:
-    start:
-      _target_: distill.cli.launch.Start

@@ -1,4 +1,6 @@
-"""The exceptions that a user's mistake raises."""
+"""The exceptions that a user's mistake raises, and the one that ends a run early."""
+
+from pathlib import Path
 
 
 class UserError(Exception):
@@ -7,3 +9,10 @@ class UserError(Exception):
 
 class NotApplicable(UserError):
     """A loss that has no meaning for these models, such as one on feature maps for a model without any."""
+
+
+class Stopped(KeyboardInterrupt):
+    """The signal `number` ended a study's jobs, after they had saved. `out` is where to continue."""
+
+    def __init__(self, number: int, out: Path | None) -> None:
+        self.number, self.out = number, out

@@ -4,34 +4,35 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import islice
 
-from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from distill.cli import naming
+from distill.cli.configs import without_hydra
 from distill.cli.job import Job, prepare
-from distill.cli.launch import Launch
+from distill.errors import UserError
 from distill.plan.lessons import Learner, Lesson, Term
 from distill.results.study import Study
 from distill.runner.check import classroom
 from distill.runner.keys import fingerprint
 from distill.training.batches import batch_sizes
+from distill.training.processes import Processes
 
 TIMED_STEPS = 3
 EPOCHS_TO_THE_BEST = 3  # typical of the text models; patience comes on top
 EVALUATION_SHARE = 0.15
 
 
-def announce_duration(launch: Launch, flags: Sequence[str], sweeps: Sequence[Sequence[str]]) -> None:
+def announce_duration(jobs: Sequence[DictConfig]) -> None:
     """Jobs that cannot be prepared are left out here; they give their errors when their turn comes."""
-    if any("hydra/launcher" in override for override in sweeps[0]):
+    if jobs[0].hydra.runtime.choices["hydra/launcher"] != "basic":
         return  # the jobs will run elsewhere, at a speed that cannot be timed here
     forecast = Forecast()
-    for sweep in sweeps:
-        launch.run(flags, sweep, forecast.job)
-    launch.errors.clear()
-    if launch.leads and forecast.step_seconds:
+    for job in jobs:
+        with suppress(UserError, OSError):
+            forecast.add(prepare(without_hydra(job)))
+    if Processes.join().leads and forecast.step_seconds:
         minutes = sum(forecast.lessons.values()) / 60
         duration = f"{minutes / 60:.1f} hours" if minutes > 90 else f"{max(1, round(minutes))} min"
         print(f"Expected to take about {duration}. After Ctrl-C it can be continued.", file=sys.stderr)
@@ -42,13 +43,7 @@ class Forecast:
         self.step_seconds: dict[str, float] = {}
         self.lessons: dict[str, float] = {}  # seconds; conditions that share a lesson count it once
 
-        def job(composed: DictConfig) -> None:  # Hydra takes a function, not a method
-            if not naming.deselected(HydraConfig.get()):
-                self._add(prepare(composed))
-
-        self.job = job
-
-    def _add(self, job: Job) -> None:
+    def add(self, job: Job) -> None:
         lessons = job.strategy(job.setup)
         done = _finished_seeds(job, job.lab.condition_identity(lessons))
         examples = len(job.lab.split(job.seeds[0]).train)

@@ -10,6 +10,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from distill.cli import naming
+from distill.cli.configs import overrides_of
 from distill.cli.progress import note, progress_bar
 from distill.cli.setup import check_settings, load_data
 from distill.devices import resolve_device
@@ -55,15 +56,12 @@ def prepare(composed: DictConfig, turn: int | None = None) -> Job:
 def settle(composed: DictConfig, error: str | None = None) -> None:
     """Take this job off its study's list of those that wait, or note there why it failed."""
     if Processes.join().leads:
-        pending.settle(Path(composed.out).expanduser(), HydraConfig.get().overrides.task, error)
+        pending.settle(Path(composed.out).expanduser(), overrides_of(HydraConfig.get()), error)
 
 
 def run(composed: DictConfig) -> float | None:
     """Gives a sweeper the validation accuracy, or the validation error if it minimises."""
     hydra: Any = HydraConfig.get()
-    if naming.deselected(hydra):
-        settle(composed)
-        return None
     side_by_side = "joblib" in hydra.launcher._target_
     job = prepare(composed, hydra.job.num if side_by_side else None)
     lab, setup, label = job.lab, job.setup, naming.label(job.config, hydra, job.strategy, job.setup)

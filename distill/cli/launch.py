@@ -1,52 +1,104 @@
-"""Runs Hydra, and ends a command that trains: with its report, its error, or how to continue."""
+"""Runs a command's jobs as one study, and ends it: with its report, its errors, or how to continue."""
 
 import logging
-import os
-import re
-import shlex
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from importlib.resources import files
+from contextlib import contextmanager, suppress
+from functools import partialmethod
 from pathlib import Path
-from typing import Any, ClassVar
-from unittest.mock import patch
+from typing import Any
 
-import hydra
-from hydra.errors import HydraException
-from hydra.experimental.callback import Callback
-from omegaconf import DictConfig
-from omegaconf.errors import OmegaConfBaseException
+from hydra.core.plugins import Plugins
+from hydra.core.utils import JobReturn, run_job
+from hydra.types import HydraContext
+from hydra.utils import instantiate
+from omegaconf import DictConfig, OmegaConf
 
-from distill.cli import schema  # noqa: F401 (registers the config's structure)
-from distill.cli.overrides import key_of, quoted, swept_keys
-from distill.cli.sweep import Sweep
-from distill.errors import UserError
+from distill.cli.configs import Sweep, deselected, flatten, hydra_errors, overrides_of, without_hydra
+from distill.cli.overrides import key_of, quoted
+from distill.errors import Stopped, UserError
 from distill.files import new_folder, remove
+from distill.outputs import check_study
 from distill.plan.settings import under_torchrun
 from distill.results import pending
 
-CONF = str(Path(str(files("distill.conf") / "config.yaml")).parent)
+Outcome = float | Exception | None  # a job's validation score, its error, or None if it was left out
 
 
-class Start(Callback):
-    """Hydra's one way to tell its caller which folder the config names."""
+def run_study(
+    *commands: Sequence[str],
+    paper: str | None = None,
+    summary: bool = True,
+    before: Callable[[list[DictConfig]], None] | None = None,
+) -> Path:
+    """Do what `distill train` does with each of these lists of arguments, in one study, and return its folder.
 
-    out: ClassVar[Path | None] = None
-    before: ClassVar[dict[Path, int]] = {}
+    `before` gets the checked config of every job. Errors are raised after the report of the other jobs is written.
+    """
+    name, leads = new_folder().name, True
+    if under_torchrun():
+        from distill.training.processes import Processes
 
-    def on_run_start(self, config: DictConfig, **ignored: Any) -> None:
-        if Start.out is None:
-            Start.out = Path(config.out).expanduser()
-            Start.before = _registrations(Start.out)
+        processes = Processes.join()
+        name, leads = processes.on_leader(new_folder).name, processes.leads
+    own = [quoted("launch.name", name), *([] if leads else ["hydra/job_logging=none"])]
+    sweeps = [Sweep(arguments, own) for arguments in commands]
+    first = sweeps[0]
+    jobs = [job for sweep in sweeps for job in (sweep.jobs() if sweep.is_grid else [sweep.config])]
+    with hydra_errors():
+        out, jobs = Path(first.config.out).expanduser(), _checked(jobs) if first.is_grid else jobs
+        settings = [flatten(OmegaConf.to_container(without_hydra(job), resolve=True)) for job in jobs]  # type: ignore[arg-type]
+    check_study(out, {value for job in settings for value in job.values() if isinstance(value, str) and _exists(value)})
+    names = _names(jobs)
 
-    on_multirun_start = on_run_start
+    with _resumable(out, leads):
+        if before:
+            before(jobs)
+        for job_name, job in zip(names, jobs, strict=True):
+            if leads and len(jobs) > 1:
+                pending.announce(out, job_name, overrides_of(job.hydra))
+        outcomes = _launch(first, jobs) if first.is_grid else _search(first)
+        trained = any(isinstance(outcome, float) for outcome in outcomes) or not first.is_grid
+        failed = 0
+        if leads and not (out / "study.json").exists():
+            _leave_nothing(out, first.config, jobs)
+        elif leads and trained:
+            failed = _report(out, paper, summary)
+    _raise_errors(names, outcomes)
+    if not trained:
+        raise UserError("None of these conditions applies to these models.")
+    if failed and summary:
+        sys.exit(1)
+    return out
 
 
-def task(config: DictConfig) -> float | None:
-    from distill.cli.job import run, settle  # here, so that --help and a login node need not import torch
+def _checked(jobs: list[DictConfig]) -> list[DictConfig]:
+    from distill.cli.setup import check_settings  # here, so that --help need not import torch
+
+    jobs = [job for job in jobs if not deselected(job.hydra)]
+    if not jobs:
+        raise UserError("These overrides select no condition: each one's file chooses another strategy, loss or model.")
+    for job in jobs:
+        check_settings(without_hydra(job))
+    return jobs
+
+
+def _exists(path: str) -> bool:
+    with suppress(OSError, RuntimeError, ValueError):
+        return Path(path).expanduser().exists()
+    return False
+
+
+def _names(jobs: Sequence[DictConfig]) -> list[str]:
+    """Each job is known by its preset and the overrides that set it apart."""
+    given = [overrides_of(job.hydra) for job in jobs]
+    common = {word for word in set(given[0]).intersection(*given) if key_of(word) != "experiment" or len(jobs) == 1}
+    return [" ".join(word for word in job if word not in common and not word.startswith("launch.")) for job in given]
+
+
+def _train(config: DictConfig) -> float | None:
+    from distill.cli.job import run, settle
 
     try:
         return run(config)
@@ -56,118 +108,112 @@ def task(config: DictConfig) -> float | None:
         raise
 
 
-@dataclass
-class Launch:
-    """One command's calls of Hydra, which all write to one study."""
-
-    name: str = field(default_factory=lambda: new_folder().name)
-    checked: bool = True  # whether every job's settings are checked before the first trains
-    leads: bool = True
-    errors: list[Exception] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        Start.out = None
-        if under_torchrun():
-            from distill.training.processes import Processes
-
-            world = Processes.join()
-            self.name, self.leads = world.on_leader(lambda: self.name), world.leads
-
-    def run(self, flags: Sequence[str], overrides: Sequence[str], job: Callable[[DictConfig], Any] = task) -> None:
-        """A failure is kept for `finish`, so that it costs no other job its results."""
-        swept, sweep = swept_keys(overrides), Sweep(self.checked, announced=self.leads and job is task)
-        if swept and {"--cfg", "-c", "--info", "-i", "--help", "-h"} & {flag.partition("=")[0] for flag in flags}:
-            raise UserError(f"That flag shows one config, so give {swept[0]} one value.")
-        own = [quoted("launch.name", self.name), f"launch.swept={swept}"]
-        own += [] if self.leads else ["hydra/job_logging=none"]
-        # Hydra reads only sys.argv, and without the variable it prints errors itself and exits with 1.
-        with (
-            patch("sys.argv", ["distill train", *overrides, *own, *flags]),
-            patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
-            sweep.watching(),
-        ):
-            try:
-                hydra.main(CONF, "config", version_base="1.3")(job)()
-            except (HydraException, OmegaConfBaseException) as error:
-                self.errors.append(UserError(_short(error)))
-            except Exception as error:
-                self.errors.append(error)
-        self.errors += sweep.errors
-
-    def finish(self, paper: str | None = None) -> None:
-        out, failed = Start.out, 0
-        if self.leads and out and _registrations(out) != Start.before:
-            failed = _report(out, paper)
-        elif self.leads and out:  # no job got as far as training
-            if out.name == self.name and not (out / "store").exists():
-                remove(out)  # a folder of our own naming, with nothing in it but logs
-            elif not (out / "study.json").exists():
-                remove(out / pending.FOLDER)
-            self.errors = self.errors or [UserError("These overrides select none of the preset's conditions.")]
-        if self.errors:
-            raise _together(self.errors)
-        if failed:
-            sys.exit(1)
-
-    @contextmanager
-    def resumable(self, command: Sequence[str]) -> Iterator[None]:
-        """Signals end the command as Ctrl-C does: the loop saves first, and then this says how to continue."""
-        received = signal.SIGINT
-
-        def interrupt(number: int, frame: object) -> None:
-            nonlocal received
-            received = signal.Signals(number)
-            raise KeyboardInterrupt
-
-        numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGUSR1", "SIGUSR2") if hasattr(signal, name)]
-        before = {number: signal.signal(number, interrupt) for number in numbers}
-        try:
-            yield
-        except KeyboardInterrupt:
-            if self.leads:
-                out = [] if Start.out is None or "out" in map(key_of, command) else [f"out={Start.out}"]
-                print(f"\nStopped. To continue:\n  {shlex.join(['distill', *command, *out])}", file=sys.stderr)
-            sys.exit(128 + received)
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+def _outcome(config: DictConfig) -> Outcome:
+    """Hydra would print all the overrides of a job that raises, so the error is returned."""
+    try:
+        return _train(config)
+    except Exception as error:
+        return error
 
 
-def _together(errors: Sequence[Exception]) -> Exception:
-    """A fault that is not the user's keeps its traceback. Their mistakes get a line each."""
-    for error in errors:
-        if not isinstance(error, UserError):
-            return error
-    by_cause = {str(error.__cause__ or error): str(error) for error in reversed(errors)}
-    return UserError("\n".join(reversed(by_cause.values())))
+class Callbacks:
+    """Calls those under `hydra.callbacks`, as `hydra.main` would."""
+
+    def __init__(self, config: DictConfig) -> None:
+        self.callbacks = [instantiate(callback) for callback in config.hydra.callbacks.values()]
+
+    def notify(self, event: str, **arguments: Any) -> None:
+        for callback in self.callbacks:
+            getattr(callback, event)(**arguments)
+
+    on_job_start = partialmethod(notify, "on_job_start")
+    on_job_end = partialmethod(notify, "on_job_end")
 
 
-def _registrations(out: Path) -> dict[Path, int]:
-    """Every job rewrites its condition's file before it trains."""
-    return {path: path.stat().st_mtime_ns for path in out.glob("conditions/*/condition.json")}
+@contextmanager
+def _context(sweep: Sweep) -> Iterator[HydraContext]:
+    callbacks: Any = Callbacks(sweep.config)
+    callbacks.notify("on_multirun_start", config=sweep.config)
+    with hydra_errors():
+        yield HydraContext(sweep.loader, callbacks)
+    callbacks.notify("on_multirun_end", config=sweep.config)
 
 
-def _report(out: Path, paper: str | None) -> int:
+def _launch(sweep: Sweep, jobs: list[DictConfig]) -> list[Outcome]:
+    with _context(sweep) as context:
+        if sweep.config.hydra.runtime.choices["hydra/launcher"] == "basic":
+            returns: Sequence[JobReturn] = [_run_here(job, number, context) for number, job in enumerate(jobs)]
+        else:
+            launcher = Plugins.instance().instantiate_launcher(context, _outcome, sweep.config)
+            returns = launcher.launch([overrides_of(job.hydra) for job in jobs], 0)
+    return [job.return_value for job in returns]
+
+
+def _run_here(job: DictConfig, number: int, context: HydraContext) -> JobReturn:
+    """Hydra's basic launcher would compose the config a second time."""
+    job.hydra.job.id = job.hydra.job.num = number
+    return run_job(_outcome, job, "hydra.sweep.dir", "hydra.sweep.subdir", context)
+
+
+def _search(sweep: Sweep) -> list[Outcome]:
+    if deselected(sweep.config.hydra):
+        raise UserError("The condition's file chooses another strategy, loss or model than these overrides.")
+    try:
+        with _context(sweep) as context:
+            Plugins.instance().instantiate_sweeper(
+                hydra_context=context, task_function=_train, config=sweep.config
+            ).sweep(overrides_of(sweep.config.hydra))
+    except Exception as error:
+        return [error]
+    return [None]
+
+
+def _report(out: Path, paper: str | None, summary: bool) -> int:
     from distill.analysis.report import write_report
     from distill.cli.report import show
     from distill.results.study import Study
 
     report = write_report(Study(out), paper=paper)
-    show(report)
+    if summary:
+        show(report)
     return report.failed
 
 
-def _short(error: BaseException) -> str:
-    """Hydra's message and its cause, without the search path and other inner workings."""
-    if "Ambiguous value" in str(error):
-        return f"{str(error).splitlines()[0]}. To sweep over these values add -m; for a list write [a,b]."
-    text = "\n".join(str(part) for part in (error, error.__cause__) if part)
-    text = re.sub(r"Config search path:.*|To append to your config.*", "", text, flags=re.DOTALL)
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
-    lines = [line for line in lines if not line.startswith(("object_type", "reference_type", "See https"))]
-    message = " ".join(dict.fromkeys(lines))
-    return (
-        f"{message} There is no such option; `distill train --help` lists them."
-        if "Could not override" in text
-        else message
-    )
+def _leave_nothing(out: Path, config: DictConfig, jobs: Sequence[DictConfig]) -> None:
+    """No job got as far as training. The folder may hold files of the user's, which stay."""
+    remove(out / "logs" / config.launch.name)
+    for job in jobs:
+        pending.settle(out, overrides_of(job.hydra))
+    for folder in out / "logs", out / pending.FOLDER, out:
+        with suppress(OSError):
+            folder.rmdir()
+
+
+def _raise_errors(names: Sequence[str], outcomes: Sequence[Outcome]) -> None:
+    """A fault that is not the user's keeps its traceback. Their mistakes get a line each."""
+    lines: dict[str, str] = {}
+    for name, error in zip(names, outcomes, strict=True):
+        if isinstance(error, UserError):
+            lines.setdefault(str(error), f"{name}: {error}" if name else str(error))
+        elif isinstance(error, Exception):
+            raise error
+    if lines:
+        raise UserError("\n".join(lines.values()))
+
+
+@contextmanager
+def _resumable(out: Path, leads: bool) -> Iterator[None]:
+    """Signals end the command as Ctrl-C does."""
+
+    def stop(number: int, frame: object) -> None:
+        raise Stopped(number, out if leads else None)
+
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGUSR1", "SIGUSR2") if hasattr(signal, name)]
+    before = {number: signal.signal(number, stop) for number in numbers}
+    try:
+        yield
+    except KeyboardInterrupt as error:
+        raise Stopped(getattr(error, "number", signal.SIGINT), out if leads else None) from None
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -2,11 +2,12 @@
 
 import argparse
 import gc
+import shlex
 import sys
 from importlib import import_module
 
 from distill import __version__
-from distill.errors import UserError
+from distill.errors import Stopped, UserError
 
 # Each is a module of this package with `main(arguments)`, imported only when it runs.
 COMMANDS = {
@@ -40,6 +41,14 @@ def main(arguments: list[str] | None = None) -> None:
         fail(str(error))
     except OSError as error:
         fail(f"{error.filename}: {error.strerror}" if error.filename and error.strerror else str(error))
+    except Stopped as stop:
+        if stop.out:
+            named = command not in ("train", "reproduce") or any(
+                word.lstrip("+").startswith("out=") for word in arguments
+            )
+            again = shlex.join(["distill", *arguments, *([] if named else [f"out={stop.out}"])])
+            print(f"\nStopped. To continue:\n  {again}", file=sys.stderr)
+        sys.exit(128 + stop.number)
     except KeyboardInterrupt:
         sys.exit(130)
 

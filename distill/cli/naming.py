@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from importlib.resources import files
 from typing import Any
 
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
+from distill.cli.configs import flatten, pinned, to_yaml
 from distill.cli.overrides import key_of
 from distill.plan.lessons import Lesson
 from distill.plan.settings import StrategyOptions
@@ -20,10 +20,10 @@ RUNTIME = ("seeds", "device", "out", "store", "data_dir", "launch", "experiment_
 def label(config: Mapping[str, Any], hydra: DictConfig, strategy: Strategy, setup: Setup) -> Label:
     choices = hydra.runtime.choices
     ignored = _ignored(config, strategy, setup)
-    settings = {group: choices[group] for group in GROUPS if choices.get(group)} | _flatten(config)
+    settings = {group: choices[group] for group in GROUPS if choices.get(group)} | flatten(config)
     settings = {key: value for key, value in settings.items() if not _within(key, ignored)}
 
-    preset = _flatten(_preset(choices.get("condition")))
+    preset = pinned(hydra)[1]
     swept = {*config["launch"]["swept"], *(key_of(key) for key in hydra.sweeper.get("params") or ())}
     # A name of the config's own, which may be a pattern, speaks for the config's own sweep.
     if config["condition_name"]:
@@ -42,22 +42,9 @@ def label(config: Mapping[str, Any], hydra: DictConfig, strategy: Strategy, setu
         student=setup.student,
         baseline=config["baseline"],
         settings=settings,
-        config=OmegaConf.to_yaml({key: value for key, value in config.items() if key != "launch"}),
+        config=to_yaml({key: value for key, value in config.items() if key != "launch"}),
         named=bool(given),
     )
-
-
-def deselected(hydra: Any) -> bool:
-    """Whether the user chose another strategy or loss than this preset condition's, which selects among them."""
-    choices = hydra.runtime.choices
-    defaults = _preset(choices.get("condition")).get("defaults", [])
-    return any(choices[key.removeprefix("override /")] != name for entry in defaults for key, name in entry.items())
-
-
-def _preset(condition: str | None) -> dict[Any, Any]:
-    path = files("distill.conf") / "condition" / f"{condition}.yaml"
-    content = OmegaConf.to_container(OmegaConf.create(path.read_text() if path.is_file() else "{}"))
-    return content if isinstance(content, dict) else {}
 
 
 def _ignored(config: Mapping[str, Any], strategy: Strategy, setup: Setup) -> list[str]:
@@ -92,10 +79,3 @@ def _shape(lessons: Sequence[Lesson]) -> list[Any]:
 def _within(key: str, sections: Sequence[str]) -> bool:
     key = key.rpartition("@")[2]
     return any(key == section or key.startswith(f"{section}.") for section in sections)
-
-
-def _flatten(section: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in section.items():
-        flat |= _flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
-    return flat

@@ -1,9 +1,9 @@
-"""The command line on its way to Hydra."""
+"""Overrides as users type them, put into Hydra's grammar."""
 
+import os
+import re
 from collections.abc import Sequence
 from functools import cache
-from importlib.resources import files
-from pathlib import Path
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
@@ -15,7 +15,11 @@ PATHS = ("out", "store", "data_dir", "dataset.train", "dataset.test", "dataset.u
 # These hold only what differs from `optimizer` and `trainer`, so Hydra would want a "+" for each key.
 OPEN_SECTIONS = ("teacher_optimizer.", "teacher_trainer.")
 # These are checked against their `_target_`. Hydra would check a sweep's against the default choice of each group.
-GROUP_SECTIONS = ("dataset.", "student.", "teacher.", "assistant.", "loss.", "label_loss.", "optimizer.")
+GROUP_SECTIONS = ("dataset.", "student.", "teacher.", "assistant.", "loss.", "label_loss.", "optimizer.", "view.")
+
+
+def is_override(argument: str) -> bool:
+    return not argument.startswith("-") and ("=" in argument or (argument.startswith("~") and "/" not in argument))
 
 
 def key_of(override: str) -> str:
@@ -24,7 +28,7 @@ def key_of(override: str) -> str:
 
 def value_of(overrides: Sequence[str], key: str) -> list[str]:
     """The last value given for `key`, or the values of its sweep."""
-    found = [_parse(override) for override in overrides if key_of(override) == key]
+    found = [_parse(readable(override)) for override in overrides if key_of(override) == key]
     if not found:
         return []
     values = found[-1].sweep_iterator() if found[-1].is_sweep_override() else [found[-1].value()]
@@ -32,22 +36,13 @@ def value_of(overrides: Sequence[str], key: str) -> list[str]:
 
 
 def quoted(key: str, value: object) -> str:
-    return f"{key}={QuotedString(str(value), Quote.single).with_quotes()}"
+    """An override that sets `key` to exactly this text, whatever characters it has."""
+    return f"{key}={_in_quotes(escaped(str(value)))}"
 
 
-def separate(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Hydra's flags, and its overrides in a form that it reads. They may come in any order."""
-    flags, overrides = [], []
-    for argument in arguments:
-        if not argument.startswith("-") and ("=" in argument or (argument.startswith("~") and "/" not in argument)):
-            overrides.append(_opened(_readable(argument)))
-        else:
-            flags.append(argument)
-    for flag, value in zip(flags, [*flags[1:], ""], strict=False):
-        name, _, attached = flag.partition("=")
-        if name in ("--config-dir", "-cd"):
-            _refuse_shadowing(Path(attached or value))
-    return flags, overrides
+def escaped(text: str) -> str:
+    """The spelling in which OmegaConf finds no interpolation."""
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
 
 
 def swept_keys(overrides: Sequence[str]) -> list[str]:
@@ -63,32 +58,49 @@ def swept_keys(overrides: Sequence[str]) -> list[str]:
     return swept
 
 
-def _opened(override: str) -> str:
-    in_group = override.startswith(GROUP_SECTIONS) and not _parse(override).is_sweep_override()
-    return f"++{override}" if in_group or override.startswith(OPEN_SECTIONS) else override
-
-
-def _readable(override: str) -> str:
+def readable(override: str, multirun: bool = False) -> str:
+    """The override with quotes around each name that Hydra's grammar has no place for, and any "++" that it needs."""
     key, _, value = override.partition("=")
+    if os.path.lexists(value) and (key_of(key) in PATHS or not _plain(value)):
+        override = quoted(key, value)
+    elif not _plain(value):
+        # Only these marks give the value its structure. All others are part of a name.
+        marks = {"[": r"\[\],", "{": r"\[\],{}:"}.get(value[0], "," if multirun or _parses(value) else r"\0")
+        marks += "()" if value.startswith("choice(") else ""
+        names = rf"""\s*'[^']*'|\s*"[^"]*"|(?:\$\{{[^}}]*\}}|[^{marks}])+"""
+        override = f"{key}={re.sub(names, _name, value)}"
     try:
-        parsed = _parse(override)
-        if key not in PATHS or not parsed.is_sweep_override() or not Path(value).exists():
-            return override
+        swept = _parse(override).is_sweep_override()
     except HydraException:
-        if value.startswith(("[", "{")):
-            raise UserError(f"{override} has a bracket that does not close. Quote it for the shell.") from None
-    return quoted(key, value)  # Hydra's grammar has no place for accents or parentheses outside quotes
+        raise UserError(f"{key}={value} is no override: check its key, its brackets and its quotes.") from None
+    opened = override.startswith(OPEN_SECTIONS) or (override.startswith(GROUP_SECTIONS) and not swept)
+    return f"++{override}" if opened else override
+
+
+def _name(match: re.Match[str]) -> str:
+    name = match[0].strip()
+    text = _parse(f"key={name}").value() if _parses(name) else name
+    if isinstance(text, str) and os.path.lexists(text) and "${" in text:
+        return _in_quotes(escaped(text))
+    return name if _parses(name) else _in_quotes(name)
+
+
+def _plain(value: str) -> bool:
+    return "${" not in value and _parses(value)
+
+
+def _parses(value: str) -> bool:
+    try:
+        _parse(f"key={value}")
+    except HydraException:
+        return False
+    return True
+
+
+def _in_quotes(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
 
 
 @cache
 def _parse(override: str) -> Override:
     return OverridesParser.create().parse_overrides([override])[0]
-
-
-def _refuse_shadowing(folder: Path) -> None:
-    built_in = Path(str(files("distill.conf") / "config.yaml")).parent
-    if folder.resolve() == built_in.resolve():
-        return
-    for path in folder.rglob("*.yaml"):
-        if (built_in / path.relative_to(folder)).exists():
-            raise UserError(f"{path} has the name of a built-in config, so Hydra would ignore it. Rename it.")

@@ -37,12 +37,12 @@ def main(arguments: list[str]) -> None:
         _train(options.study, options.overrides)
 
 
-def _train(study: str, arguments: list[str]) -> None:
-    from distill.cli.launch import Launch
-    from distill.cli.overrides import key_of, separate, value_of
+def _train(study: str, overrides: list[str]) -> None:
+    from distill.cli.forecast import announce_duration
+    from distill.cli.launch import run_study
+    from distill.cli.overrides import key_of, value_of
     from distill.errors import UserError
 
-    flags, overrides = separate(arguments)
     experiments = STUDIES[study]
     # The text study's experiments are its two families of models, so naming a student selects one.
     for key in ["experiment", "student"] if study == "text" else ["experiment"]:
@@ -51,14 +51,8 @@ def _train(study: str, arguments: list[str]) -> None:
             raise UserError(f"{key}={unknown.pop()} is no part of this study, which has {', '.join(experiments)}.")
         experiments = [name for name in experiments if name in chosen or not chosen]
         overrides = [override for override in overrides if key_of(override) != key]
-    sweeps = [[f"experiment={name}", *overrides] for name in experiments]
-
-    launch = Launch(checked=False)  # the presets are sound, so any mistake shows in the first job
-    with launch.resumable(["reproduce", study, *arguments]):
-        if study == "text":
-            from distill.cli.forecast import announce_duration
-
-            announce_duration(launch, flags, sweeps)
-        for sweep in sweeps:
-            launch.run(flags, sweep)
-        launch.finish(paper=study)
+    run_study(
+        *([f"experiment={name}", *overrides] for name in experiments),
+        paper=study,
+        before=announce_duration if study == "text" else None,
+    )

@@ -7,6 +7,7 @@ from pathlib import Path
 from distill.files import read_json, remove, write_json
 
 FOLDER = "pending"
+ANY_KEY = "[0-9a-f]" * 16  # so that a user's own files in a folder of this name are never read or removed
 
 
 def announce(study: Path, name: str, job: Sequence[str]) -> None:
@@ -17,7 +18,7 @@ def announce(study: Path, name: str, job: Sequence[str]) -> None:
 
 
 def settle(study: Path, job: Sequence[str], error: str | None = None) -> None:
-    for path in (study / FOLDER).glob(f"[!.]*-{_key(job)}.json"):
+    for path in (study / FOLDER).glob(f"{ANY_KEY}-{_key(job)}.json"):
         if error:
             write_json(path, read_json(path) | {"error": error})
         else:
@@ -26,7 +27,7 @@ def settle(study: Path, job: Sequence[str], error: str | None = None) -> None:
 
 def sentences(study: Path) -> list[str]:
     found = []
-    for path in (study / FOLDER).glob("[!.]*.json"):
+    for path in (study / FOLDER).glob(f"{ANY_KEY}-{ANY_KEY}.json"):
         try:
             job = read_json(path)
         except FileNotFoundError:  # it has just started

@@ -10,7 +10,7 @@ from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 from torch import nn
 
-from distill.cli.launch import CONF
+from distill.cli.configs import CONF
 from distill.cli.setup import make_setup, make_strategy
 from distill.data import tokens
 from distill.data.arrays import from_tensors

@@ -6,7 +6,7 @@ handlers:
   file:
     class: logging.FileHandler
     formatter: simple
-    filename: ${hydra.runtime.output_dir}/train.log
+    filename: ${hydra.sweep.dir}/${hydra.sweep.subdir}/train.log
     encoding: utf-8
     delay: true
 root:
