@@ -15,6 +15,7 @@ from hydra import initialize_config_dir
 from hydra.conf import HydraConf
 from hydra.core.config_search_path import ConfigSearchPath
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.plugins import Plugins
 from hydra.errors import HydraException
@@ -81,6 +82,7 @@ class Sweep:
         UserConfigs.folder = None
         with hydra_errors():
             self.config = self.loader.load_configuration(flags.config_name, [*self.overrides, *own], RunMode.MULTIRUN)
+            HydraConfig.instance().set_config(self.config)  # for ${hydra:...}
             if (literal := [self._literal(override) for override in self.overrides]) != self.overrides:
                 self.overrides = literal
                 self.config = self.loader.load_configuration(flags.config_name, [*literal, *own], RunMode.MULTIRUN)
@@ -114,14 +116,15 @@ class Sweep:
         return configs
 
     def _literal(self, override: str) -> str:
-        """In a path, a `${x}` that names no setting is part of the name."""
-        key = key_of(override)
+        """A path's `${x}` that names no setting is part of its name. `out` is resolved once, for all jobs."""
+        key, prefixed = key_of(override), override.partition("=")[0]
+        if key not in PATHS or key in self.swept or "${" not in override:
+            return override
         try:
-            if key in PATHS and "${" in override:
-                OmegaConf.select(self.config, key)
+            value = OmegaConf.select(self.config, key)
         except InterpolationKeyError:
-            return quoted(override.partition("=")[0], value_of([override], key)[0])
-        return override
+            return quoted(prefixed, value_of([override], key)[0])
+        return quoted(prefixed, value) if key == "out" else override
 
 
 def overrides_of(hydra: Any) -> list[str]:
@@ -179,6 +182,7 @@ def _refuse_unread(config: DictConfig) -> None:
     """Hydra lets "+" add any key. The sections that the schema leaves open are checked against their `_target_`."""
     settings: Any = OmegaConf.to_container(config)
     interpolated = set(re.findall(r"\$\{\.*(\w+)", str(settings)))
+    del settings["hydra"]["env"]  # a group that Hydra's own schema leaves out
     sections = [("hydra.", settings.pop("hydra"), HydraConf), ("", settings, Config)]
     for prefix, section, schema in sections:
         known = {field.name: field.type for field in fields(schema)}

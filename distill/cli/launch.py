@@ -13,7 +13,7 @@ from hydra.core.plugins import Plugins
 from hydra.core.utils import JobReturn, run_job
 from hydra.types import HydraContext
 from hydra.utils import instantiate
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, read_write
 
 from distill.cli.configs import Sweep, deselected, flatten, hydra_errors, overrides_of, without_hydra
 from distill.cli.overrides import key_of, quoted
@@ -43,8 +43,8 @@ def run_study(
         processes = Processes.join()
         name, leads = processes.on_leader(new_folder).name, processes.leads
     own = [quoted("launch.name", name), *([] if leads else ["hydra/job_logging=none"])]
-    sweeps = [Sweep(arguments, own) for arguments in commands]
-    first = sweeps[0]
+    first = Sweep(commands[0], own)
+    sweeps = [first, *(Sweep(arguments, [*own, quoted("out", first.config.out)]) for arguments in commands[1:])]
     jobs = [job for sweep in sweeps for job in (sweep.jobs() if sweep.is_grid else [sweep.config])]
     with hydra_errors():
         out, jobs = Path(first.config.out).expanduser(), _checked(jobs) if first.is_grid else jobs
@@ -151,7 +151,8 @@ def _launch(sweep: Sweep, jobs: list[DictConfig]) -> list[Outcome]:
 
 def _run_here(job: DictConfig, number: int, context: HydraContext) -> JobReturn:
     """Hydra's basic launcher would compose the config a second time."""
-    job.hydra.job.id = job.hydra.job.num = number
+    with read_write(job.hydra):
+        job.hydra.job.id = job.hydra.job.num = number
     return run_job(_outcome, job, "hydra.sweep.dir", "hydra.sweep.subdir", context)
 
 

@@ -32,7 +32,8 @@ def label(config: Mapping[str, Any], hydra: DictConfig, strategy: Strategy, setu
         override.lstrip("+")
         for override in hydra.overrides.task
         if (key := key_of(override)) in swept or key in preset
-        if key not in ("strategy", "dataset", "experiment", "condition") and not _within(key, ignored)
+        if key not in ("strategy", "dataset", "experiment", "condition")
+        if key == "strategy._target_" or not _within(key, ignored)
     ]
     given = config["condition_name"] or choices.get("condition")
     return Label(

@@ -64,9 +64,9 @@ def readable(override: str, multirun: bool = False) -> str:
     if os.path.lexists(value) and (key_of(key) in PATHS or not _plain(value)):
         override = quoted(key, value)
     elif not _plain(value):
+        value = re.sub(r"^choice\((.*)\)$", r"\1", value)  # Hydra drops the quotes inside choice()
         # Only these marks give the value its structure. All others are part of a name.
         marks = {"[": r"\[\],", "{": r"\[\],{}:"}.get(value[0], "," if multirun or _parses(value) else r"\0")
-        marks += "()" if value.startswith("choice(") else ""
         names = rf"""\s*'[^']*'|\s*"[^"]*"|(?:\$\{{[^}}]*\}}|[^{marks}])+"""
         override = f"{key}={re.sub(names, _name, value)}"
     try:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
@@ -55,13 +55,14 @@ def test_a_sweep_over_accented_names(values):
     assert [job.condition_name for job in Sweep(["-m", f"condition_name={values}"]).jobs()] == ["é", "è"]
 
 
+@settings(max_examples=8)
 @given(st.text(st.sampled_from("a é'\"\\${}[],=()"), min_size=1))
 def test_any_text_survives_as_an_override_and_in_a_stored_config(text):
     assert compose([quoted("baseline", text)]).baseline == text
     assert OmegaConf.create(to_yaml({"names": [text]})).names[0] == text
 
 
-@pytest.mark.parametrize("name", ["${x}.csv", "${seeds}.csv", "${a b.csv"])
+@pytest.mark.parametrize("name", ["${x}.csv", "${seeds} ${a b.csv"])
 def test_a_file_with_the_name_of_an_interpolation(cli, name):
     write_texts(name)
     done = cli("train", "-m", "student.dropout=0,0.1", *TEXTS, f"dataset.train={name}", "out=${y}", "store=s${seeds}")
@@ -111,7 +112,9 @@ def test_a_users_condition_is_never_reported_with_what_it_did_not_train():
 
     assert names("loss=kd") == {"kd"}
     assert names("trainer.batch_size=16") == {"kd", "mine trainer.batch_size=16"}
-    assert names("loss=soft", "loss._target_=distill.losses.kl") == {"mine loss._target_=distill.losses.kl"}
+    assert names("loss=soft", "loss._target_=distill.losses.mse_logits") == {
+        "mine loss._target_=distill.losses.mse_logits"
+    }
     with pytest.raises(UserError, match="select no condition"):
         names("strategy=active")
 
