@@ -4,6 +4,7 @@ from distill.analysis.document import write_document
 from distill.analysis.findings import Report
 from distill.data.tables.write import write_csv
 from distill.files import read_json, write_json
+from distill.outputs import study_report
 from distill.results.events import write_runs
 from distill.results.study import Study
 from distill.results.table import write_rows
@@ -16,7 +17,7 @@ def write_report(study: Study, baseline: str | None = None, paper: str | None = 
 
     With `paper`, "digits" or "text", also that paper's claims and figures; later reports keep them.
     """
-    with study.lock():
+    with study.lock(), study_report(study.folder):
         record = study.folder / "report.json"
         earlier = read_json(record) if record.exists() else {"papers": [], "files": []}
         papers = list(dict.fromkeys([*earlier["papers"], *([paper] if paper else [])]))
