@@ -8,7 +8,9 @@ import pandas as pd
 
 from distill.analysis.contrasts import Contrast, correct, measure
 from distill.analysis.papers import Paper
+from distill.tasks.metrics import find_metric
 
+ACCURACY = find_metric("accuracy", "classification")
 NOT_RUN = "not run"
 COLUMNS = ["experiment", "dataset", "source", "claim", "contrast", "effect", "ci_low", "ci_high", "p_holm", "verdict"]
 
@@ -29,7 +31,7 @@ class Claim:
 
 
 def judge(paper: Paper) -> list[Claim]:
-    """Every declared claim, whether or not its cells were run."""
+    """Every declared claim, whether or not its conditions were run."""
     claims = [
         _claim(paper, experiment, dataset, declared)
         for experiment, section in paper.experiments.items()
@@ -45,11 +47,11 @@ def _claim(paper: Paper, experiment: str, dataset: str, declared: dict[str, Any]
     terms = []
     for reference, weight in weights.items():
         elsewhere, _, name = reference.rpartition("/")
-        if cell := paper.cell(elsewhere or experiment, dataset, name):
-            terms.append((weight / over, cell))
+        if runs := paper.find(elsewhere or experiment, dataset, name):
+            terms.append((weight / over, runs))
     bounds = _bounds(declared, paper.declared["margin"])
-    contrast = measure(terms, bounds) if len(terms) == len(weights) else Contrast(bounds, note=NOT_RUN)
-    subset = any(cell.condition.subset for _, cell in terms)
+    contrast = measure(terms, ACCURACY, bounds) if len(terms) == len(weights) else Contrast(bounds, note=NOT_RUN)
+    subset = any(runs.condition.subset for _, runs in terms)
     section = paper.experiments[experiment]
     source = f"Figure {section['figure']}" if "figure" in section else f"{section['title']}, {dataset}"
     source += " (subset)" if subset else ""

@@ -1,19 +1,26 @@
 """Which conditions are compared with which, and the verdicts."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from distill.analysis.contrasts import Contrast, correct, measure
 from distill.analysis.groups import Group
 from distill.errors import UserError
-from distill.results.cells import Cell
 from distill.results.records import Condition
+from distill.results.runs import RunSet
 from distill.results.study import RERUN
 
-# The strategies that a strategy is compared with; any that is not listed gets the two controls.
+# These are the strategies that a strategy is compared with. Any other gets the two controls, and peers also get
+# self-training, which uses the same unlabelled examples.
 CONTROLS = ["direct", "direct_longer"]
-BASELINES = {"direct": [], "direct_longer": ["direct"], "active": [*CONTROLS, "passive"]}
+BASELINES = {
+    "direct": [],
+    "direct_longer": ["direct"],
+    "self_training": CONTROLS,
+    "active": [*CONTROLS, "self_training", "passive"],
+}
 PLAIN_NAMES = ("direct", "labels")
 
 COLUMNS = ["experiment", "dataset", "condition", "baseline", "difference", "ci_low", "ci_high", "p_holm", "verdict"]
@@ -22,35 +29,71 @@ COLUMNS = ["experiment", "dataset", "condition", "baseline", "difference", "ci_l
 @dataclass
 class Comparison:
     group: Group
-    condition: str
-    baseline: str
+    runs: RunSet
+    other: RunSet  # The baseline.
     contrast: Contrast
+
+    @property
+    def condition(self) -> str:
+        return self.runs.condition.name
+
+    @property
+    def baseline(self) -> str:
+        return self.other.condition.name
+
+    @property
+    def gain(self) -> float:
+        """The difference, with the sign that makes an improvement positive."""
+        return self.contrast.mean if self.group.metric.higher_is_better else -self.contrast.mean
 
     @property
     def verdict(self) -> str:
         """Empty where nothing could be tested; the contrast's note says why."""
-        return self.contrast.verdict("better", "worse", "no difference detected") if self.contrast.tested else ""
+        words = ("better", "worse") if self.group.metric.higher_is_better else ("worse", "better")
+        return self.contrast.verdict(*words, "no difference detected") if self.contrast.tested else ""
 
 
 def compare(groups: list[Group], baseline: str | None = None) -> list[Comparison]:
     """Compare with the `baseline` condition in the groups that have it, and as the config says in the others."""
     if baseline is not None and not any(_called(baseline, group) for group in groups):
         raise UserError(_no_such(baseline, groups))
-    comparisons = [
-        Comparison(group, cell.condition.name, other.condition.name, measure([(1, cell), (-1, other)]))
+    return _tested(
+        (group, *pair)
         for group in groups
-        for cell, other in _pairs(group, _called(baseline, group) or _called(group.baseline, group))
-    ]
+        for pair in _pairs(group, _called(baseline, group) or _called(group.baseline, group))
+    )
+
+
+def compare_with_references(groups: list[Group]) -> list[Comparison]:
+    return _tested(
+        (group, runs, other)
+        for group in groups
+        for runs in group.students
+        for other in group.run_sets
+        if other.role == "reference"
+    )
+
+
+def _tested(pairs: Iterable[tuple[Group, RunSet, RunSet]]) -> list[Comparison]:
+    comparisons = []
+    for group, runs, other in pairs:
+        # Agreement is measured with the same teacher on both sides.
+        baseline = replace(other, teacher=runs.teacher) if group.metric.name == "agreement" else other
+        comparisons.append(Comparison(group, runs, other, measure([(1, runs), (-1, baseline)], group.metric)))
     correct(((one.group.experiment, one.group.dataset), one.contrast) for one in comparisons)
     return comparisons
 
 
 def unmatched(groups: list[Group], comparisons: list[Comparison]) -> list[str]:
     """Sentences on the baselines and controls that are not there."""
-    absent = [group for group in groups if group.baseline and not _called(group.baseline, group)]
-    sentences = [f"{_no_such(group.baseline, [group])} The default baselines are used." for group in absent]
+    sentences = [
+        f"{_no_such(name, [group])} The default baselines are used."
+        for group in groups
+        for name in [group.baseline, *_added(group)]
+        if name and not _called(name, group)
+    ]
     for group in groups:
-        students = [cell.condition for cell in group.main_cells if cell.role == "student"]
+        students = [runs.condition for runs in group.students]
         controls = [condition for condition in students if condition.strategy in CONTROLS]
         judged = {one.condition for one in comparisons if one.group is group}
         for condition in students if controls else ():
@@ -63,49 +106,63 @@ def unmatched(groups: list[Group], comparisons: list[Comparison]) -> list[str]:
     return sentences
 
 
+def _added(group: Group) -> list[str]:
+    return list(dict.fromkeys(name for condition in group.conditions for name in condition.baselines))
+
+
 def _no_such(baseline: str | None, groups: list[Group]) -> str:
-    names = dict.fromkeys(cell.condition.name for group in groups for cell in group.cells)
+    names = dict.fromkeys(runs.condition.name for group in groups for runs in group.run_sets)
     return f"The study has no condition {baseline!r}. It has: {', '.join(map(repr, names)) or 'none'}."
 
 
-def _called(name: str | None, group: Group) -> list[Cell]:
+def _called(name: str | None, group: Group) -> list[RunSet]:
     """The condition of this name and its reruns with edited code. `kd` also finds a single `passive loss=kd`."""
-    names = {cell: cell.condition.name.partition(RERUN)[0] for cell in group.main_cells}
-    exact = [cell for cell, first in names.items() if name in (first, cell.condition.name)]
-    by_value = [cell for cell, first in names.items() if any(word.endswith(f"={name}") for word in first.split())]
-    return exact or (by_value if len({names[cell] for cell in by_value}) == 1 else [])
+    names = {runs: runs.condition.name.partition(RERUN)[0] for runs in group.judged}
+    exact = [runs for runs, first in names.items() if name in (first, runs.condition.name)]
+    by_value = [runs for runs, first in names.items() if any(word.endswith(f"={name}") for word in first.split())]
+    return exact or (by_value if len({names[runs] for runs in by_value}) == 1 else [])
 
 
-def _pairs(group: Group, chosen: list[Cell]) -> list[tuple[Cell, Cell]]:
+def _pairs(group: Group, chosen: list[RunSet]) -> list[tuple[RunSet, RunSet]]:
+    students = group.students
     if chosen:
-        others = [cell for cell in group.main_cells if cell not in chosen and cell.role == chosen[0].role]
-        return [(cell, _nearest(cell, chosen)) for cell in others]
-    students = [cell for cell in group.main_cells if cell.role == "student"]
-    preferred = sorted(students, key=lambda cell: cell.condition.name.partition(RERUN)[0] not in PLAIN_NAMES)
-    baselines = {cell: _default_baselines(cell, preferred) for cell in students}
+        others = group.judged if chosen[0].role == "teacher" else students
+        others = [runs for runs in others if runs not in chosen and chosen[0].role in (runs.role, "reference")]
+        pairs = [(runs, _nearest(runs, chosen)) for runs in others]
+    else:
+        pairs = _default_pairs(students)
+    for added in filter(None, (_called(name, group) for name in _added(group))):
+        more = [(runs, _nearest(runs, added)) for runs in students if runs not in added]
+        pairs += [pair for pair in more if pair not in pairs and pair[::-1] not in pairs]
+    return sorted(pairs, key=lambda pair: pair[0].condition.order)
+
+
+def _default_pairs(students: list[RunSet]) -> list[tuple[RunSet, RunSet]]:
+    preferred = sorted(students, key=lambda runs: runs.condition.name.partition(RERUN)[0] not in PLAIN_NAMES)
+    baselines = {runs: _default_baselines(runs, preferred) for runs in students}
     # Conditions left without one, such as further `direct` ones, are compared with the first that is like them.
-    left = [cell for cell in preferred if not baselines[cell]]
-    for place, cell in enumerate(left):
-        same_student = [other for other in left[:place] if other.condition.student == cell.condition.student]
-        same_strategy = [other for other in left[:place] if other.condition.strategy == cell.condition.strategy]
-        baselines[cell] = (same_student or same_strategy)[:1]
-    return [(cell, other) for cell in students for other in baselines[cell]]
+    left = [runs for runs in preferred if not baselines[runs]]
+    for place, runs in enumerate(left):
+        same_student = [other for other in left[:place] if other.condition.student == runs.condition.student]
+        same_strategy = [other for other in left[:place] if other.condition.strategy == runs.condition.strategy]
+        baselines[runs] = (same_student or same_strategy)[:1]
+    return [(runs, other) for runs in students for other in baselines[runs]]
 
 
-def _default_baselines(cell: Cell, candidates: list[Cell]) -> list[Cell]:
-    alike = [other for other in candidates if other.condition.student == cell.condition.student]
-    by_strategy = (
-        [other for other in alike if other.condition.strategy == strategy]
-        for strategy in BASELINES.get(cell.condition.strategy, CONTROLS)
-    )
-    return [_nearest(cell, others) for others in by_strategy if others]
+def _default_baselines(runs: RunSet, candidates: list[RunSet]) -> list[RunSet]:
+    ours = runs.condition
+    # The linear model has no student to match.
+    alike = [other for other in candidates if other.condition.student == ours.student or ours.strategy == "linear"]
+    strategies = BASELINES.get(ours.strategy, [*CONTROLS, "self_training"] if runs.learners > 1 else CONTROLS)
+    by_strategy = ([other for other in alike if other.condition.strategy == strategy] for strategy in strategies)
+    return [_nearest(runs, others) for others in by_strategy if others]
 
 
-def _nearest(cell: Cell, candidates: list[Cell]) -> Cell:
+def _nearest(runs: RunSet, candidates: list[RunSet]) -> RunSet:
     """By student, then by the number of settings that differ, then by which rerun it is."""
-    ours = cell.condition
+    ours = runs.condition
 
-    def distance(other: Cell) -> tuple[bool, int, bool]:
+    def distance(other: RunSet) -> tuple[bool, int, bool]:
         theirs = other.condition
         changed = len(_differing(ours, theirs))
         return ours.student != theirs.student, changed, ours.name.partition(RERUN)[2] != theirs.name.partition(RERUN)[2]
@@ -124,7 +181,8 @@ def comparisons_frame(comparisons: list[Comparison]) -> pd.DataFrame:
             *(one.group.experiment, one.group.dataset, one.condition, one.baseline),
             *(one.contrast.mean, *one.contrast.interval, one.contrast.p_holm, one.verdict),
             *(one.group.subset, *one.contrast.columns().values()),
+            one.runs.condition.calls(one.group.metric.name),
         ]
         for one in comparisons
     ]
-    return pd.DataFrame(rows, columns=[*COLUMNS, "subset", *Contrast().columns()])
+    return pd.DataFrame(rows, columns=[*COLUMNS, "subset", *Contrast().columns(), "metric"])

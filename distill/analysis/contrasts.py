@@ -1,4 +1,4 @@
-"""A contrast is a weighted sum of cells' test accuracies, taken seed by seed. Comparisons and claims are contrasts."""
+"""A contrast is a weighted sum of conditions' test scores, taken seed by seed. Comparisons and claims are contrasts."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,7 +7,8 @@ from math import inf, isnan, nan
 import numpy as np
 
 from distill.analysis.statistics import ALPHA, holm, is_constant, p_value, shared_example_variance, widen
-from distill.results.cells import Cell, mean_and_margin
+from distill.results.runs import RunSet, mean_and_margin
+from distill.tasks.metrics import Metric
 
 
 @dataclass
@@ -53,16 +54,16 @@ class Contrast:
         }
 
 
-def measure(terms: list[tuple[float, Cell]], bounds: tuple[float, float] = (0.0, inf)) -> Contrast:
-    cells = [cell for _, cell in terms]
-    if len({cell.condition.data_digest for cell in cells}) > 1:
+def measure(terms: list[tuple[float, RunSet]], metric: Metric, bounds: tuple[float, float] = (0.0, inf)) -> Contrast:
+    run_sets = [runs for _, runs in terms]
+    if len({runs.condition.data_digest for runs in run_sets}) > 1:
         return Contrast(bounds, note="different data")
-    if any(cell.errors for cell in cells):
+    if any(runs.errors for runs in run_sets):
         return Contrast(bounds, note="a seed failed")
-    scores = [(weight, cell.values("test_accuracy")) for weight, cell in terms]
+    scores = [(weight, runs.scores(metric)) for weight, runs in terms]
     seeds = sorted(set.intersection(*(set(score) for _, score in scores)))
     if not seeds:
-        return Contrast(bounds, note="no shared seed")
+        return Contrast(bounds, note="no shared seed" if all(score for _, score in scores) else "no score")
     values = np.array([sum(weight * score[seed] for weight, score in scores) for seed in seeds])
     mean, margin = map(float, mean_and_margin(values))
     if len(seeds) == 1:
@@ -70,13 +71,13 @@ def measure(terms: list[tuple[float, Cell]], bounds: tuple[float, float] = (0.0,
 
     examples = [
         (
-            np.concatenate([cell.residuals[seed][0] for cell in cells]),
-            np.concatenate([weight * cell.residuals[seed][1] for weight, cell in terms]),
+            np.concatenate([runs.influence(metric, seed)[0] for runs in run_sets]),
+            np.concatenate([weight * runs.influence(metric, seed)[1] for weight, runs in terms]),
         )
         for seed in seeds
     ]
     notes = ["same on every seed"] if is_constant(values) else []
-    notes += ["seeds missing"] if any(cell.missing for cell in cells) else []
+    notes += ["seeds missing"] if any(runs.missing for runs in run_sets) else []
     return Contrast(
         bounds,
         len(seeds),

@@ -1,11 +1,15 @@
-"""A group is the conditions of one experiment on the same data. Nothing is pooled across groups."""
+"""A group is the conditions of one experiment on the same data. Only they are paired with each other."""
 
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 
-from distill.results.cells import Cell, read_cells
+from distill.errors import UserError
+from distill.results.records import Condition
+from distill.results.runs import RunSet, read_run_sets, stored_metric
 from distill.results.study import Study
+from distill.tasks.metrics import Metric, default_metrics, find_metric, is_built_in
 
 
 @dataclass(eq=False)
@@ -13,78 +17,92 @@ class Group:
     experiment: str
     dataset: str
     title: str
-    slug: str  # starts its files' names
-    cells: list[Cell]
+    slug: str  # It starts the names of the group's files.
+    run_sets: list[RunSet]
+    metric: Metric  # The one that gets the verdicts.
+
+    @property
+    def conditions(self) -> list[Condition]:
+        return [runs.condition for runs in self.judged]
+
+    @property
+    def judged(self) -> list[RunSet]:
+        """A run set per condition: its students, or its teachers if it has none."""
+        first: dict[str, RunSet] = {}
+        for runs in self.run_sets:
+            first.setdefault(runs.condition.name, runs)
+        return list(first.values())
+
+    @property
+    def students(self) -> list[RunSet]:
+        return [runs for runs in self.run_sets if runs.role == "student"]
 
     @property
     def subset(self) -> bool:
-        return any(cell.condition.subset for cell in self.cells)
+        return any(condition.subset for condition in self.conditions)
 
     @property
     def baseline(self) -> str | None:
         """The last that a condition's config named."""
-        return next(filter(None, (cell.condition.baseline for cell in reversed(self.cells))), None)
+        return next(filter(None, (condition.baseline for condition in reversed(self.conditions))), None)
 
     @property
-    def main_cells(self) -> list[Cell]:
-        """A cell per condition: its students, or its teachers if it has none."""
-        first: dict[str, Cell] = {}
-        for cell in self.cells:
-            first.setdefault(cell.condition.name, cell)
-        return list(first.values())
+    def metrics(self) -> list[Metric]:
+        """All that are reported, the main one first."""
+        found = {self.metric.name: self.metric}
+        for condition in self.conditions:
+            for name in [condition.metric, *(condition.metrics or default_metrics(condition.task))]:
+                found.setdefault(name, stored_metric(name, condition))
+        return list(found.values())
 
     @property
     def best_student(self) -> str | None:
-        """A model's path."""
-        results = (result for cell in self.cells if cell.role == "student" for result in cell.results)
-        scores = {result.model_path: result.validation_accuracy for result in results if result.validation_accuracy}
-        return max(scores, key=scores.__getitem__, default=None)
-
-    @property
-    def data_notes(self) -> list[str]:
-        return list(dict.fromkeys(note for cell in self.cells for note in cell.condition.data_notes))
+        """The path of the model that did best on validation data."""
+        last = self.conditions[-1]
+        alike = [runs for runs in self.students if runs.condition.metric == last.metric]
+        saved = [one for runs in alike for one in runs.results if one.model_path and one.validation_score is not None]
+        scores = {result.model_path: result.validation_score or 0 for result in saved}
+        return (min if last.metric in last.lower_is_better else max)(scores, key=scores.__getitem__, default=None)
 
 
-def read_groups(study: Study) -> list[Group]:
-    found: dict[tuple[str, str, str], list[Cell]] = {}
+def read_groups(study: Study, metric: str | None = None) -> list[Group]:
+    """A `metric` replaces the conditions' own, in the groups whose task it serves."""
+    found: dict[tuple[str, str, str], list[RunSet]] = {}
     for condition in study.conditions():
         key = condition.experiment, condition.dataset, condition.data_digest
-        found.setdefault(key, []).extend(read_cells(study, condition))
+        found.setdefault(key, []).extend(read_run_sets(study, condition))
     versions = Counter(key[:2] for key in found)
     seen: Counter[object] = Counter()
     groups = []
-    for (experiment, dataset, _), cells in found.items():
+    for (experiment, dataset, _), run_sets in found.items():
         seen[experiment, dataset] += 1
-        marks = ["subset"] if any(cell.condition.subset for cell in cells) else []
+        marks = ["subset"] if any(runs.condition.subset for runs in run_sets) else []
         marks += [f"data {seen[experiment, dataset]}"] if versions[experiment, dataset] > 1 else []
         title = f"{experiment} on {dataset}" + (f" ({', '.join(marks)})" if marks else "")
         slug = "-".join(slugify(part) for part in (experiment, dataset))
         seen[slug] += 1
-        groups.append(Group(experiment, dataset, title, slug if seen[slug] == 1 else f"{slug}-{seen[slug]}", cells))
+        slug += f"-{seen[slug]}" if seen[slug] > 1 else ""
+        _assign_teachers(run_sets)
+        groups.append(Group(experiment, dataset, title, slug, run_sets, _main_metric(run_sets[-1].condition, metric)))
+    if metric and groups and all(group.metric.name != metric for group in groups):
+        find_metric(metric, groups[0].conditions[0].task)  # This raises the error that says why.
     return groups
+
+
+def _main_metric(condition: Condition, asked: str | None) -> Metric:
+    if asked:
+        with suppress(UserError):
+            return stored_metric(asked, condition) if is_built_in(asked) else find_metric(asked, condition.task)
+    return stored_metric(condition.metric, condition)
+
+
+def _assign_teachers(run_sets: list[RunSet]) -> None:
+    """A model with no teacher of its own is measured against the group's first."""
+    teachers = {runs.condition.name: runs for runs in run_sets if runs.role == "teacher"}
+    for runs in run_sets:
+        if runs.role != "teacher":
+            runs.teacher = teachers.get(runs.condition.name) or next(iter(teachers.values()), None)
 
 
 def slugify(text: str) -> str:
     return re.sub(r"[^a-z0-9]+", "_", text.lower())[:40].strip("_") or "unnamed"
-
-
-def what_is_missing(groups: list[Group]) -> list[str]:
-    """A sentence for each condition's failures, and for its seeds that have no result."""
-    sentences = []
-    for group in groups:
-        for cell in group.main_cells:
-            name = f"{cell.condition.name} ({group.title})" if len(groups) > 1 else cell.condition.name
-            for error in dict.fromkeys(cell.errors.values()):
-                seeds = [seed for seed, other in cell.errors.items() if other == error]
-                sentences.append(f"{name}: {_seeds(seeds)} failed: {error}")
-            if cell.missing:
-                sentences.append(
-                    f"{name}: {len(cell.missing)} of {len(cell.condition.seeds)} seeds missing "
-                    f"({_seeds(cell.missing)}): still running, or stopped early."
-                )
-    return sentences
-
-
-def _seeds(seeds: list[int]) -> str:
-    listed = ", ".join(map(str, sorted(seeds)[:10])) + (", ..." if len(seeds) > 10 else "")
-    return f"seed {listed}" if len(seeds) == 1 else f"seeds {listed}"

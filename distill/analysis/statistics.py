@@ -24,12 +24,13 @@ def p_value(values: np.ndarray, null: float = 0.0) -> float:
     return float(2 * stdtr(count - 1, -distance * np.sqrt(count) / values.std(ddof=1)))
 
 
-def holm(p_values: Sequence[float]) -> np.ndarray:
+def holm(p_values: Sequence[float]) -> Sequence[float]:
     """Holm's step-down adjustment, in the order given."""
-    order = np.argsort(p_values)
-    adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
-    return np.minimum(adjusted, 1.0)
+    if len(p_values) < 2:
+        return p_values  # This spares a slow import.
+    from statsmodels.stats.multitest import multipletests
+
+    return multipletests(p_values, method="holm")[1]
 
 
 def shared_example_variance(seeds: Sequence[tuple[np.ndarray, np.ndarray]]) -> float:

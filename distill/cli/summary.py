@@ -5,14 +5,16 @@ from itertools import groupby
 
 import pandas as pd
 
-from distill.analysis.claims import NOT_RUN
+from distill.analysis.claims import ACCURACY, NOT_RUN
 from distill.analysis.contrasts import Contrast
-from distill.analysis.display import accuracy_table, tally, with_margin
 from distill.analysis.findings import Report
+from distill.analysis.report.tables import score_table, tally, with_margin
+from distill.analysis.sentences import against_references
 from distill.cli.console import console, print_table, printable
 from distill.results.events import FOLDER
+from distill.tasks.metrics import Metric
 
-COLUMNS = ["Condition", "Model", "Seeds", "Accuracy (%)", "Published", "Labels", "Steps"]
+PAGE_ONLY = ["Test loss", "Parameters", "Training (s)"]
 
 
 def print_summary(report: Report) -> None:
@@ -21,10 +23,10 @@ def print_summary(report: Report) -> None:
         _show_claims(report)
     if report.groups:
         console.print("± marks an unadjusted 95 % interval over seeds. Verdicts are Holm-corrected.")
-    contrasts = [*(one.contrast for one in report.compared), *(one.contrast for one in report.judged)]
+    contrasts = [*(one.contrast for one in report.compared), *(one.contrast for one in report.tested_claims)]
     if any(contrast.fragile for contrast in contrasts):
         console.print("* This verdict does not survive resampling the test examples as well.")
-    if any(cell.condition.subset for cell in report.published):
+    if any(runs.condition.subset for runs in report.published):
         console.print("Published figures are for the full data sets; a subset's do not compare.")
     for note in report.data_notes:
         console.print(printable(note))
@@ -41,30 +43,37 @@ def print_summary(report: Report) -> None:
 def _show_groups(report: Report) -> None:
     published = report.published
     for group in report.groups:
-        table = accuracy_table(group, published)
-        print_table(table[[name for name in COLUMNS if name in table]], group.title)
+        table = score_table(group, published)
+        print_table(table.drop(columns=PAGE_ONLY, errors="ignore"), group.title)
         rows = [
-            [one.condition, one.baseline, _effect(one.contrast), _verdict(one.verdict or "no verdict", one.contrast)]
+            [
+                one.condition,
+                one.baseline,
+                _effect(one.contrast, group.metric),
+                _verdict(one.verdict or "no verdict", one.contrast),
+            ]
             for one in report.comparisons_in(group)
         ]
         if rows:
             print_table(pd.DataFrame(rows, columns=["Condition", "Baseline", "Difference", "Verdict"]))
+        if sentence := against_references(group, report.with_references):
+            console.print(printable(sentence))
 
 
 def _show_claims(report: Report) -> None:
     rows = []
-    run = (one for one in report.judged if one.contrast.note != NOT_RUN)
+    run = (one for one in report.tested_claims if one.contrast.note != NOT_RUN)
     for source, claims in groupby(run, key=lambda one: one.source):
         rows.append([source, "", ""])
         rows += [[f"  {one.text}", _effect(one.contrast), _verdict(one.verdict, one.contrast)] for one in claims]
     if rows:
         print_table(pd.DataFrame(rows, columns=["Claim", "Effect", "Verdict"]), "The paper's claims")
-    console.print(tally(report.judged))
+    console.print(tally(report.tested_claims))
 
 
 def _verdict(verdict: str, contrast: Contrast) -> str:
     return verdict + ("*" if contrast.fragile else "") + ("" if contrast.tested else f" ({contrast.note})")
 
 
-def _effect(contrast: Contrast) -> str:
-    return with_margin(contrast.mean, contrast.margin, "+")
+def _effect(contrast: Contrast, metric: Metric = ACCURACY) -> str:
+    return with_margin(contrast.mean, contrast.margin, metric, "+")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distill.results.cells import Cell, mean_and_margin
+from distill.results.runs import RunSet, mean_and_margin
 
 MOST_POINTS = 200  # in one lesson
 
@@ -24,13 +24,13 @@ class Segment(NamedTuple):
     margin: np.ndarray  # half of the 95 % interval; NaN for one seed
 
 
-def mean_curve(cell: Cell, metric: str, against: str = "step") -> list[Segment]:
+def mean_curve(runs: RunSet, metric: str, against: str = "step") -> list[Segment]:
     """A segment per lesson that recorded `metric`; none if a seed failed."""
-    if cell.errors:
+    if runs.errors:
         return []
     lessons: dict[int, dict[int, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
     lengths: dict[int, float] = defaultdict(float)
-    for result in cell.results:
+    for result in runs.results:
         for place, (_, group) in enumerate(groupby(result.curve, key=lambda point: point["lesson"])):
             points = list(group)
             start = points[0][against]

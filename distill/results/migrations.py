@@ -6,6 +6,7 @@ with later ones by what they record: settings, test rows and labels.
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,9 @@ def results_1(content: list[dict[str, Any]]) -> list[Result]:
     results = [Result(**fields, version="0.1.0", validation_score=fields["validation_accuracy"]) for fields in content]
     for result in results:
         result.scores = {} if result.test_accuracy is None else {"accuracy": result.test_accuracy}
+        for lesson, points in groupby(result.curve, key=lambda point: int(point["lesson"])):
+            scores = [(one["validation_accuracy"], -one["validation_loss"]) for one in points if "test_loss" not in one]
+            result.discarded += [lesson] if lesson and scores and max(scores) == scores[0] else []
     return results
 
 

@@ -41,6 +41,10 @@ class Condition:
     lower_is_better: list[str] = field(default_factory=list)  # Such metrics, so that a reader need not import them.
     format_version: int = FORMAT_VERSION
 
+    def calls(self, name: str) -> str:
+        """A score's name for this condition."""
+        return name.replace("accuracy", "agreement") if self.agreement else name
+
 
 @dataclass
 class Result:

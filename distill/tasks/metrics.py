@@ -11,6 +11,7 @@ from distill.errors import UserError
 
 CALIBRATION_BINS = 15
 JACKKNIFE_GROUPS = 64
+JACKKNIFE_SEED = 2**40 + 64  # A common seed may have drawn the data or the split, and the groups would follow it.
 Arrays = tuple[np.ndarray, ...]
 
 
@@ -39,7 +40,7 @@ class Metric:
         arrays = self.per_example(outputs, labels)
         if self.total is np.mean:
             return rows, (arrays[0] - arrays[0].mean()) / len(rows)
-        groups = (np.random.default_rng(0).random(rows.max() + 1)[rows] * JACKKNIFE_GROUPS).astype(int)
+        groups = (np.random.default_rng(JACKKNIFE_SEED).random(rows.max() + 1)[rows] * JACKKNIFE_GROUPS).astype(int)
         shares = np.bincount(groups, minlength=JACKKNIFE_GROUPS) / len(rows)
         score, moves = self.total(*arrays), np.zeros(JACKKNIFE_GROUPS)
         for group in np.flatnonzero((shares > 0) & (shares < 1)):

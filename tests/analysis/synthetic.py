@@ -10,12 +10,25 @@ EXAMPLES = 1000
 FAILED = "the loss became nan"
 
 
-def add(study, name, scores, *, strategy=None, teachers=None, seeds=None, curve=None, luck=None, **fields):
+def add(
+    study,
+    name,
+    scores,
+    *,
+    strategy=None,
+    teachers=None,
+    seeds=None,
+    curve=None,
+    luck=None,
+    role="student",
+    discarded=(),
+    **fields,
+):
     """Add a condition. `scores` and `teachers` give each seed an accuracy, a tuple for peers, or FAILED.
 
     They are lists, or dicts by seed. `luck` fixes which examples are right; by default seeds differ.
     """
-    roles = {"student": scores, "teacher": teachers}
+    roles = {role: scores, "teacher": teachers}
     roles = {role: x if isinstance(x, dict) else dict(enumerate(x)) for role, x in roles.items() if x is not None}
     ended = sorted({seed for by_seed in roles.values() for seed in by_seed})
     fields = {"experiment": "main", "dataset": "digits", "data_digest": "data", "settings": {}, **fields}
@@ -38,7 +51,9 @@ def add(study, name, scores, *, strategy=None, teachers=None, seeds=None, curve=
                     continue
                 size = 1000 if role == "student" else 9000 + 500 * peer
                 points = (curve or learning_curve)(seed, score)
-                results.append(Result(role, peer, seed, None, score, 1 - score, score, 40, 0.5, 300, size, "", points))
+                costs = 40, 0.5, 300, size, f"models/{name}/{seed}"
+                extra = {"validation_score": score, "discarded": [1] * (seed in discarded), "version": "9.9"}
+                results.append(Result(role, peer, seed, None, score, 1 - score, score, *costs, points, **extra))
                 generator = np.random.default_rng(luck or [zlib.crc32(name.encode()), seed, peer])
                 predicted[results[-1].learner] = np.eye(2)[
                     (generator.permutation(EXAMPLES) < round(score * EXAMPLES)).astype(int)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from statsmodels.stats.weightstats import ttost_paired
 
-from distill.analysis.display import published_table
 from distill.analysis.findings import Report
+from distill.analysis.report.tables import published_table
 from distill.results.study import Study
 from tests.analysis.synthetic import FAILED, add, add_digits, noisy
 
@@ -89,7 +89,7 @@ def test_table_1_puts_ours_beside_the_published_and_marks_subsets(study):
     assert table.imdb["TextCNN", "teacher", "published"] == "76.61 ± 0.73"
     assert table.yelp["TextCNN", "active_3", "ours"] == "90.00 (subset)"
     assert table.yahoo["LSTM", "active", "ours"] == "not run"
-    assert {cell.role: x for cell, x in report.published.items()} == {
+    assert {runs.role: x for runs, x in report.published.items()} == {
         "teacher": "76.61 ± 0.73",
         "student": "78.89 ± 0.37",
     }

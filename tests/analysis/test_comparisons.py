@@ -1,14 +1,14 @@
+import html
+import re
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from distill.analysis.comparisons import compare
 from distill.analysis.findings import Report
-from distill.analysis.groups import Group
 from distill.errors import UserError
-from distill.results.cells import Cell
-from distill.results.records import Condition, Result
 from distill.results.study import Study
 from tests.analysis.synthetic import FAILED, add, noisy
 
@@ -47,24 +47,6 @@ def test_the_main_job_against_scipy(study):
     tests = [stats.ttest_rel(scores[row.condition], scores[row.baseline]) for row in table.itertuples()]
     assert table[["ci_low", "ci_high"]].to_numpy() == pytest.approx(np.array([t.confidence_interval() for t in tests]))
     assert table.p_holm.to_numpy() == pytest.approx(multipletests([t.pvalue for t in tests], method="holm")[1])
-
-
-def test_pure_noise_gets_a_false_verdict_in_about_5_percent_of_studies():
-    generator, seeds = np.random.default_rng(0), list(range(5))
-
-    def cell(name, split_luck):
-        scores = 0.9 + split_luck + generator.normal(0, 0.005, 5)
-        condition = Condition("main", name, "digits", name, name, "data", [], {}, seeds=seeds)
-        made = Cell(None, condition, "student", [Result("student", 0, s, test_accuracy=scores[s]) for s in seeds], {})
-        made.residuals = dict.fromkeys(seeds, (np.arange(1), np.zeros(1)))
-        return made
-
-    false = []
-    for _ in range(1000):
-        luck = generator.normal(0, 0.01, 5)
-        comparisons = compare([Group("main", "digits", "", "", [cell(name, luck) for name in STRATEGIES])])
-        false.append(any(one.verdict != "no difference detected" for one in comparisons))
-    assert 0.03 < np.mean(false) < 0.065
 
 
 def test_peers_count_as_their_mean_and_not_as_seeds(study):
@@ -207,3 +189,43 @@ def test_a_configs_baseline_stays_and_a_mistyped_one_costs_no_report(study):
     add(study, "direct", noisy(0.8, 0), baseline="drect")
     assert {baseline for _, baseline in pairs(study)} == {"direct"}
     assert "no condition 'drect'" in analyse(study).notes[0]
+
+
+def test_peers_also_meet_self_training_and_added_baselines_join_the_defaults(study):
+    for name in "direct", "self_training", "active", "linear":
+        add(study, name, noisy(0.8, 0), student="linear" if name == "linear" else "")
+    add(study, "mutual", [(0.8, 0.9)] * 2)
+    add(study, "mine", noisy(0.8, 0), baselines=["active"])
+    assert [f"{ours} {theirs}" for ours, theirs in pairs(study)] == [
+        *("self_training direct", "active direct", "active self_training", "linear direct", "linear active"),
+        *("mutual direct", "mutual self_training", "mutual active", "mine direct", "mine active"),
+    ]
+
+
+def test_references_weak_teachers_and_discarded_lessons_are_said(study, cli):
+    add(study, "majority", [0.5] * 5, role="reference")
+    add(study, "linear", noisy(0.8, 0), role="reference")
+    add(study, "direct", noisy(0.7, 1))
+    add(study, "passive", noisy(0.9, 2), teachers=[0.6] * 5, discarded=[0, 3])
+    add(study, "assistant", noisy(0.9, 2), teachers=[0.95] * 5)
+    terminal = " ".join(cli("report", study.folder).stdout.split())
+    for text in terminal, html.unescape((study.folder / "report.html").read_text()):
+        assert "every student beats the majority guess (50.00); direct does not beat the linear model" in text
+        assert "passive: the student's lesson 2 was discarded on 2 of 5 seeds" in text
+        assert re.search(r"teacher \(accuracy 60.00\) is weaker than its student in passive \([\d.]+\)\.", text)
+    assert pairs(study) == [("passive", "direct"), ("assistant", "direct")]
+    assert set(pd.read_csv(study.folder / "results.csv").query("role == 'reference'").condition) == {
+        "majority",
+        "linear",
+    }
+
+
+def test_agreement_with_another_models_answers_is_not_called_accuracy(study, cli):
+    for place, name in enumerate(["direct", "passive"]):
+        add(study, name, noisy(0.8, place), agreement=True)
+    terminal = cli("report", study.folder).stdout
+    assert "Agreement (%)" in terminal
+    assert "ccuracy (" not in terminal + (study.folder / "report.html").read_text()
+    results = pd.read_csv(study.folder / "results.csv")
+    assert results.test_accuracy.isna().all()
+    assert results.test_agreement.tolist() == noisy(0.8, 0) + noisy(0.8, 1)

@@ -9,9 +9,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from distill.analysis import markup
-from distill.analysis.display import accuracy_table
 from distill.analysis.findings import Report
 from distill.analysis.report import write_report
+from distill.analysis.report.tables import score_table
 from distill.results.study import Study
 from tests.analysis.synthetic import FAILED, add, add_digits, noisy
 
@@ -141,7 +141,7 @@ def test_latex_is_escaped():
 
 def test_teachers_of_unlike_size_get_a_row_each(study):
     add(study, "assistant", [(0.8, 0.9)], teachers=[(0.9, 0.96)])
-    table = accuracy_table(Report.of(study, None, []).groups[0], {})
+    table = score_table(Report.of(study, None, []).groups[0], {})
     assert table[["Model", "Accuracy (%)", "Parameters"]].to_numpy().tolist() == [
         ["2 students", "85.00", "1,000"],
         ["2 teachers", "93.00", ""],

@@ -3,10 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from statsmodels.stats.multitest import multipletests
 
-from distill.analysis.statistics import holm, p_value, shared_example_variance, widen
-from distill.results.cells import mean_and_margin
+from distill.analysis.statistics import p_value, shared_example_variance, widen
+from distill.results.runs import mean_and_margin
 
 
 @given(st.integers(2, 30), st.integers(0, 1000), st.floats(-0.05, 0.05))
@@ -16,12 +15,6 @@ def test_interval_and_p_value_equal_scipys(count, seed, null):
     mean, margin = mean_and_margin(values)
     assert (mean - margin, mean + margin) == pytest.approx(tuple(expected.confidence_interval()))
     assert p_value(values, null) == pytest.approx(expected.pvalue)
-
-
-@given(st.lists(st.floats(0, 1), min_size=1, max_size=12))
-def test_holm_equals_statsmodels(p_values):
-    expected = multipletests(p_values, method="holm")[1]
-    assert holm(p_values) == pytest.approx(expected)
 
 
 def test_equal_differences_get_the_sign_test():

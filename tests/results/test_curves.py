@@ -1,7 +1,7 @@
 import pytest
 
-from distill.results.cells import read_cells
 from distill.results.curves import MOST_POINTS, mean_curve
+from distill.results.runs import read_run_sets
 from distill.results.study import Study
 from tests.analysis.synthetic import FAILED, add
 
@@ -11,7 +11,7 @@ def curve_of(tmp_path, scores, points):
         return [{"lesson": lesson, "step": step, "loss": value + score} for lesson, step, value in points[seed]]
 
     study = Study.create(tmp_path)
-    return mean_curve(read_cells(study, add(study, "active", scores, curve=curve))[0], "loss")
+    return mean_curve(read_run_sets(study, add(study, "active", scores, curve=curve))[0], "loss")
 
 
 def test_lessons_are_aligned_and_a_stopped_seed_keeps_its_last_value(tmp_path):

@@ -9,7 +9,7 @@ from matplotlib.ticker import LogLocator, StrMethodFormatter
 
 from distill.analysis.figures import COLORS, new_figure
 from distill.analysis.papers import Paper
-from distill.analysis.plots import add_legend, draw_band
+from distill.analysis.report.plots import add_legend, draw_band
 from distill.results.curves import Segment, mean_curve
 
 SIZES = [500, 1000, 2000, 4000]
@@ -48,11 +48,11 @@ def digits_figures(paper: Paper) -> Iterator[tuple[str, Figure, str]]:
 
 
 def _by_examples(paper: Paper, experiment: str, name: str, measure: str) -> list[Segment]:
-    cell = paper.cell(experiment, "digits", name)
-    return [one._replace(x=one.start + one.x) for one in mean_curve(cell, measure, "examples")] if cell else []
+    runs = paper.find(experiment, "digits", name)
+    return [one._replace(x=one.start + one.x) for one in mean_curve(runs, measure, "examples")] if runs else []
 
 
 def _by_size(paper: Paper, experiment: str, name: str, measure: str) -> list[Segment]:
-    cells = [paper.cell(experiment, "digits", f"n{size}_{name}") for size in SIZES]
-    mean, margin = np.array([cell.score(measure) if cell else (np.nan, np.nan) for cell in cells]).T
+    run_sets = [paper.find(experiment, "digits", f"n{size}_{name}") for size in SIZES]
+    mean, margin = np.array([runs.score(measure) if runs else (np.nan, np.nan) for runs in run_sets]).T
     return [] if np.isnan(mean).all() else [Segment(0, np.array(SIZES), mean, margin)]

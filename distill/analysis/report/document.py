@@ -5,28 +5,29 @@ from collections import Counter
 import pandas as pd
 from matplotlib.figure import Figure
 
-from distill.analysis import display, markup
+from distill.analysis import markup, sentences
 from distill.analysis.claims import NOT_RUN
 from distill.analysis.contrasts import Contrast
-from distill.analysis.digits_figures import digits_figures
 from distill.analysis.figures import save_figure
 from distill.analysis.findings import Report
 from distill.analysis.groups import slugify
 from distill.analysis.page import Page
-from distill.analysis.plots import curve_figures, difference_figures
+from distill.analysis.report import tables
+from distill.analysis.report.digits_figures import digits_figures
+from distill.analysis.report.plots import curve_figures, difference_figures
 from distill.files import write_text
 
 INTERVALS = (
     "The 95 % interval is unadjusted and covers the seeds' noise on this test data; the second interval "
     "resamples the test examples too. Verdicts and p-values are Holm-corrected within an experiment and data set."
 )
-VERDICTS = f"Differences in test accuracy, in points, paired by seed. {INTERVALS}"
+VERDICTS = f"Differences in the test score, paired by seed. {INTERVALS}"
 CLAIMS = (
     "Each claim is a contrast of test accuracies, in points, declared before the run. It is supported if the effect "
     f"lies significantly inside the claimed range, and contradicted if significantly outside. {INTERVALS}"
 )
 ACCURACY = (
-    "Test accuracy: the mean over seeds ± half of its 95 % interval. Peers count as their mean. Parameters, labels, "
+    "Test scores: the mean over seeds ± half of its 95 % interval. Peers count as their mean. Parameters, labels, "
     "steps and training time are those of one learner on one seed, over all of its lessons."
 )
 TABLE_1 = (
@@ -76,16 +77,16 @@ def _claims(document: Document, report: Report) -> None:
     if not report.papers:
         return
     document.heading(f"The claims of {' and '.join(paper.declared['citation'] for paper in report.papers)}")
-    document.paragraph(display.tally(report.judged))
-    if run := [claim for claim in report.judged if claim.contrast.note != NOT_RUN]:
+    document.paragraph(tables.tally(report.tested_claims))
+    if run := [claim for claim in report.tested_claims if claim.contrast.note != NOT_RUN]:
         document.paragraph(f"{CLAIMS} claims.csv has every claim's formula.")
         _fragile(document, {f"{claim.text} ({claim.source})": claim.contrast for claim in run})
-        document.add_table("claims", display.claim_table(run), CLAIMS)
+        document.add_table("claims", tables.claim_table(run), CLAIMS)
     for paper in report.papers:
         if paper.name == "text":
             document.heading("Table 1, ours beside the published figures")
             document.paragraph(TABLE_1)
-            document.add_table("table1", display.published_table(paper), TABLE_1)
+            document.add_table("table1", tables.published_table(paper), TABLE_1)
         else:
             document.heading("The paper's figures, from this run")
             for name, figure, caption in digits_figures(paper):
@@ -99,8 +100,11 @@ def _verdicts(document: Document, report: Report) -> None:
     for group in report.groups:
         if comparisons := report.comparisons_in(group):
             document.heading(group.title, level=3)
-            table = display.comparison_table(comparisons)
+            table = tables.comparison_table(comparisons)
             document.add_table(f"{group.slug}-comparisons", table, f"{group.title}. {VERDICTS}")
+        if references := [one for one in report.with_references if one.group is group]:
+            document.paragraph(sentences.against_references(group, references))
+            document.add_table(f"{group.slug}-references", tables.comparison_table(references), VERDICTS)
 
 
 def _fragile(document: Document, contrasts: dict[str, Contrast]) -> None:
@@ -134,12 +138,12 @@ def _curves(document: Document, report: Report) -> None:
 
 
 def _accuracy(document: Document, report: Report) -> None:
-    document.heading("Accuracy and cost")
+    document.heading("Scores and cost")
     document.paragraph(ACCURACY)
     published = report.published
     for group in report.groups:
         document.heading(group.title, level=3)
-        table = display.accuracy_table(group, published)
+        table = tables.score_table(group, published)
         document.add_table(f"{group.slug}-accuracy", table, f"{group.title}. {ACCURACY}")
 
 
@@ -148,8 +152,8 @@ def _provenance(document: Document, report: Report) -> None:
     for note in report.data_notes:
         document.paragraph(note)
     values: dict[str, dict[str, None]] = {}
-    for cell in (cell for group in report.groups for cell in group.main_cells):
-        for key, value in cell.condition.environment.items():
+    for runs in (runs for group in report.groups for runs in group.judged):
+        for key, value in runs.condition.environment.items():
             values.setdefault(key, {})[str(value)] = None
     if values:
         document.paragraph("; ".join(f"{key}: {', '.join(used)}" for key, used in values.items()) + ".")

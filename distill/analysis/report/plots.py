@@ -13,13 +13,12 @@ from matplotlib.ticker import MaxNLocator
 from distill.analysis.comparisons import Comparison
 from distill.analysis.figures import COLORS, new_figure
 from distill.analysis.groups import Group
-from distill.results.cells import Cell
 from distill.results.curves import Segment, mean_curve
+from distill.results.runs import RunSet, stored_metric
 
 VERDICT_COLORS = {"better": COLORS[2], "worse": COLORS[1], "no difference detected": "#444444", "": "#aaaaaa"}
 MOST_ROWS = 40  # of differences in one figure
 LESSONS_ACROSS = 4
-SCALES = (100, 1)  # of accuracy and of loss
 
 
 def difference_figures(comparisons: list[Comparison]) -> Iterator[Figure]:
@@ -41,8 +40,11 @@ def _differences(comparisons: list[Comparison], titled: bool) -> Figure:
     width = 5 + max(3, 0.07 * max(map(len, labels)))
     figure, [[axes]] = new_figure(size=(width, 1.2 + (0.2 if titled else 0.28) * len(labels)))
 
+    metric = comparisons[0].group.metric
     contrasts = [one.contrast for one in comparisons]
-    mean, margin, resampled = 100 * np.array([[one.mean, one.margin, one.resampled_margin] for one in contrasts]).T
+    mean, margin, resampled = (
+        metric.scale * np.array([[one.mean, one.margin, one.resampled_margin] for one in contrasts]).T
+    )
     colors = [VERDICT_COLORS[one.verdict] for one in comparisons]
     axes.axvline(0, color="black", linewidth=0.7)
     axes.hlines(places, mean - resampled, mean + resampled, colors=colors, linewidth=0.9)
@@ -51,7 +53,7 @@ def _differences(comparisons: list[Comparison], titled: bool) -> Figure:
     axes.set_yticks(range(len(labels)), labels)
     for place in headings:
         axes.get_yticklabels()[place].set_fontweight("bold")
-    axes.set(ylim=(len(labels) - 0.4, -0.6), xlabel="Difference in test accuracy (points)")
+    axes.set(ylim=(len(labels) - 0.4, -0.6), xlabel=f"Difference in test {metric.title}")
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
     axes.grid(axis="x", color="#e6e6e6", linewidth=0.6)
@@ -63,17 +65,19 @@ def _differences(comparisons: list[Comparison], titled: bool) -> Figure:
 
 def curve_figures(group: Group) -> Iterator[Figure]:
     """Accuracy above loss, a column for each lesson, and no more conditions in a figure than there are colours."""
-    cells = [cell for cell in group.cells if not cell.errors and any(result.curve for result in cell.results)]
-    names = list(dict.fromkeys(cell.condition.name for cell in cells))
+    run_sets = [runs for runs in group.run_sets if not runs.errors and any(result.curve for result in runs.results)]
+    names = list(dict.fromkeys(runs.condition.name for runs in run_sets))
     for start in range(0, len(names), len(COLORS)):
         colors = dict(zip(names[start:], COLORS, strict=False))
-        yield _curves([cell for cell in cells if cell.condition.name in colors], colors)
+        yield _curves([runs for runs in run_sets if runs.condition.name in colors], colors)
 
 
-def _curves(cells: list[Cell], colors: dict[str, str]) -> Figure:
-    recorded = {key for cell in cells for result in cell.results for point in result.curve[:1] for key in point}
-    split = "validation" if "validation_accuracy" in recorded else "test"
-    curves = {cell: [mean_curve(cell, f"{split}_{name}") for name in ("accuracy", "loss")] for cell in cells}
+def _curves(run_sets: list[RunSet], colors: dict[str, str]) -> Figure:
+    recorded = {key for runs in run_sets for result in runs.results for point in result.curve[:1] for key in point}
+    metric = stored_metric(run_sets[-1].condition.metric, run_sets[-1].condition)
+    scales = metric.scale, 1
+    split = "validation" if f"validation_{metric.name}" in recorded else "test"
+    curves = {runs: [mean_curve(runs, f"{split}_{name}") for name in (metric.name, "loss")] for runs in run_sets}
     lessons = max(1, *(len(accuracy) for accuracy, _ in curves.values()))
     across, down = min(lessons, LESSONS_ACROSS), -(-lessons // LESSONS_ACROSS)
     size = (9, 3.6) if lessons == 1 else (max(9, 3 * across), 0.6 + 4.6 * down)
@@ -82,26 +86,26 @@ def _curves(cells: list[Cell], colors: dict[str, str]) -> Figure:
 
     entries = []
     drawn: set[tuple[int, int, bytes]] = set()
-    for cell, measures in curves.items():
-        name, color = shorten(cell.condition.name), colors[cell.condition.name]
-        name += ": teacher" if cell.role == "teacher" else ""
-        style: Literal["-", "--"] = "--" if cell.role == "teacher" else "-"
+    for runs, measures in curves.items():
+        name, color = shorten(runs.condition.name), colors[runs.condition.name]
+        name += ": teacher" if runs.role == "teacher" else ""
+        style: Literal["-", "--"] = "--" if runs.role == "teacher" else "-"
         before = len(drawn)
         for measure, segments in enumerate(measures):
             for lesson, segment in enumerate(segments):
                 if (key := (lesson, measure, segment.mean.tobytes())) not in drawn:  # conditions share lessons
                     drawn.add(key)
-                    draw_band(panels[lesson, measure], segment, SCALES[measure], color, style)
-        if len(drawn) > before or cell.role == "student":
+                    draw_band(panels[lesson, measure], segment, scales[measure], color, style)
+        if len(drawn) > before or runs.role == "student":
             entries.append((name, Line2D([], [], color=color, linestyle=style)))
 
     for measure, axes in enumerate(panels[0]):
         _zoom_past_start(
-            axes, [measures[measure][0] for measures in curves.values() if measures[measure]], SCALES[measure]
+            axes, [measures[measure][0] for measures in curves.values() if measures[measure]], scales[measure]
         )
     for lesson, (accuracy, loss) in enumerate(panels):
         if lesson % across == 0:
-            accuracy.set_ylabel(f"{split.capitalize()} accuracy (%)")
+            accuracy.set_ylabel(f"{split.capitalize()} {metric.title}")
             loss.set_ylabel(f"{split.capitalize()} loss")
         accuracy.set_title(f"Lesson {lesson + 1}" if lessons > 1 else "", fontsize=10)
         for axes in (accuracy, loss):

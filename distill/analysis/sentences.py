@@ -1,0 +1,106 @@
+"""What a reader must know beside the scores, in sentences that the terminal and the page share."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from math import isnan
+
+from distill.analysis.comparisons import Comparison
+from distill.analysis.groups import Group
+from distill.tasks.metrics import Metric
+
+REFERENCES = {"majority": "the majority guess", "linear": "the linear model"}
+
+
+def listed(words: Iterable[object], most: int = 6) -> str:
+    *others, last = [str(word) for word in words]
+    if len(others) >= most:
+        others, last = others[: most - 1], f"{len(others) - most + 2} others"
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def number(value: float, metric: Metric, sign: str = "") -> str:
+    """A score, or a difference of scores, in the metric's unit."""
+    return "" if isnan(value) else f"{metric.scale * value:{sign}z.{2 if metric.scale > 1 else 3}f}".replace("-", "−")
+
+
+def incomplete(group: Group) -> Iterator[str]:
+    """The seeds that failed, whose files are damaged, or that have no result yet."""
+    for runs in group.judged:
+        name = runs.condition.name
+        for error in dict.fromkeys(runs.errors.values()):
+            yield f"{name}: {_seeds([seed for seed, other in runs.errors.items() if other == error])} failed: {error}"
+        if damaged := [seed for seed in runs.missing if runs.study.damaged(runs.condition, seed)]:
+            yield f"{name}: the files of {_seeds(damaged)} are damaged. Rerun its training command to restore them."
+        if missing := [seed for seed in runs.missing if seed not in damaged]:
+            count = f"{len(missing)} of {len(runs.condition.seeds)}"
+            yield f"{name}: {count} seeds missing ({_seeds(missing)}): still running, or stopped early."
+
+
+def unscored(group: Group) -> Iterator[str]:
+    metric = group.metric
+    lacking = [runs for runs in group.judged if runs.by_seed and not runs.scores(metric)]
+    why = {"agreement": "a teacher's outputs", "churn": "two seeds that share test examples"}
+    old = [runs for runs in group.judged if any(one.version == "0.1.0" and len(one.scores) < 2 for one in runs.results)]
+    if metric.needs_logits and old:
+        names = listed(runs.condition.name for runs in old)
+        yield f"{metric.name} needs outputs, and distill 0.1.0 stored only the predicted classes for {names}."
+    elif lacking:
+        needed = why.get(metric.name, f"finite outputs and, if it is your own function, --metric {metric.name}")
+        yield f"{listed(runs.condition.name for runs in lacking)}: no score by {metric.name}, which needs {needed}."
+
+
+def teaching(group: Group) -> Iterator[str]:
+    """Lessons that were discarded, and teachers that are weaker than their students."""
+    for runs in group.students:
+        seeds = Counter(
+            lesson for peers in runs.by_seed.values() for lesson in {n for peer in peers for n in peer.discarded}
+        )
+        for lesson, count in sorted(seeds.items()):
+            yield (
+                f"{runs.condition.name}: the student's lesson {lesson + 1} was discarded on {count} of "
+                f"{len(runs.by_seed)} seeds, as the weights from before it stayed best on validation data."
+            )
+    metric, weaker = group.metric, dict[str, list[str]]()
+    for runs in group.students:
+        if runs.teacher and runs.teacher.condition is runs.condition:
+            ours, theirs = runs.score(metric)[0], runs.teacher.score(metric)[0]
+            if theirs < ours if metric.higher_is_better else theirs > ours:
+                weaker.setdefault(number(theirs, metric), []).append(f"{runs.condition.name} ({number(ours, metric)})")
+    for score, students in weaker.items():
+        yield f"The teacher ({metric.title} {score}) is weaker than its student in {listed(students)}."
+
+
+def against_references(group: Group, comparisons: Sequence[Comparison]) -> str:
+    """How the students stand against the majority guess and the linear model."""
+    parts = []
+    for reference in (runs for runs in group.run_sets if runs.role == "reference"):
+        own = [one for one in comparisons if one.other is reference and one.contrast.seeds]
+        name = REFERENCES.get(reference.condition.strategy, reference.condition.name)
+        name += f" ({number(reference.score(group.metric)[0], group.metric)})"
+        behind = [one.condition for one in own if one.gain <= 0]
+        unproven = [one.condition for one in own if one.gain > 0 and one.verdict != "better"]
+        if behind:
+            parts.append(f"{listed(behind)} {'does' if len(behind) == 1 else 'do'} not beat {name}")
+        if unproven:
+            parts.append(f"{listed(unproven)} {'is' if len(unproven) == 1 else 'are'} ahead of {name}, with no verdict")
+        if ahead := [one.condition for one in own if one.verdict == "better"]:
+            everyone = len(ahead) == len(own) > 1
+            verb = "beats" if everyone or len(ahead) == 1 else "beat"
+            parts.append(f"{'every student' if everyone else listed(ahead)} {verb} {name}")
+    return f"Against the references, {'; '.join(parts)}." if parts else ""
+
+
+def versions(groups: Sequence[Group]) -> list[str]:
+    """Which release of distill made each condition, if there were several."""
+    names: dict[str, dict[str, None]] = {}
+    for runs in (runs for group in groups for runs in group.judged):
+        for result in runs.results:
+            version = result.version or str(runs.condition.environment.get("distill"))
+            names.setdefault(version, {})[runs.condition.name] = None
+    made = "; ".join(f"{version} trained {listed(own, most=1000)}" for version, own in names.items())
+    return [f"Several versions of distill made this study: {made}."] if len(names) > 1 else []
+
+
+def _seeds(seeds: list[int]) -> str:
+    numbers = ", ".join(map(str, sorted(seeds)[:10])) + (", ..." if len(seeds) > 10 else "")
+    return f"seed {numbers}" if len(seeds) == 1 else f"seeds {numbers}"
