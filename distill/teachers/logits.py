@@ -16,37 +16,48 @@ from distill.data.tables import read_table
 from distill.errors import UserError
 from distill.files import file_digest
 from distill.teachers.class_order import plain, teacher_columns
+from distill.teachers.probabilities import READINGS, as_logits
 
 PREFIXES = ("p_", "logit_", "")
-NOT_SCORES = {"column 1", "id", "idx", "index", "row", "file", "text", "label", "prediction"}  # the first: unnamed
-LEAST_PROBABILITY = 1e-8
+NOT_SCORES = {"column 1", "id", "idx", "index", "row", "file", "text", "label", "prediction"}  # Column 1 has no name.
 SCORE = re.compile(r"-?\d+[.,]\d{3,}(e[-+]?\d+)?")
 
 
 class Logits(nn.Module):
     """Its inputs are the file's rows, which it passes on."""
 
-    def __init__(self, path: str | None = None, class_order: list[str] | None = None, fine_tune: bool = False) -> None:
+    def __init__(
+        self,
+        path: str | None = None,
+        class_order: list[str] | None = None,
+        fine_tune: bool = False,
+        values: str = "auto",
+    ) -> None:
         super().__init__()
         if fine_tune:
             raise UserError("A file of logits cannot be trained. Leave out teacher.train=true.")
         if path is None:
             raise UserError("teacher=logits needs teacher.path=FILE, a .npy array or a table.")
-        self.path, self.class_order = Path(path).expanduser(), class_order
+        if values not in READINGS:
+            raise UserError(f"teacher.values must be one of {', '.join(READINGS)}.")
+        self.path, self.class_order, self.values = Path(path).expanduser(), class_order, values
+        self.notes: list[str] = []  # For the report, once the file is read.
 
     @cached_property
     def digest(self) -> str:
         return file_digest(self.path)
 
     def own_inputs(self, data: Dataset) -> Inputs:
-        return Tensors(read_logits(self.path, data, self.class_order))
+        logits, how = read_logits(self.path, data, self.class_order, self.values)
+        self.notes = [f"{self.path.name} was read as {how}."]
+        return Tensors(logits)
 
     def forward(self, logits: Tensor) -> Tensor:
         return logits
 
 
-def read_logits(path: Path, data: Dataset, class_order: Sequence[str] | None) -> Tensor:
-    """(rows, classes), with NaN in the test rows that the file leaves out."""
+def read_logits(path: Path, data: Dataset, class_order: Sequence[str] | None, reading: str) -> tuple[Tensor, str]:
+    """(rows, classes), with NaN in the test rows that the file leaves out, and how the values were read."""
     if path.suffix.lower() == ".npy":
         array = read_array(path)
         if array.ndim != 2:
@@ -56,6 +67,7 @@ def read_logits(path: Path, data: Dataset, class_order: Sequence[str] | None) ->
     else:
         array, names, texts = read_columns(path, data.classes)
     values = torch.from_numpy(array.astype(np.float32))[:, teacher_columns(names, data.classes, class_order)]
+    values, how = as_logits(values, reading, lambda row: f"{path}, row {row + 1} of the values,")
 
     for_training = torch.ones(len(data.labels), dtype=torch.bool).index_fill_(0, data.test_rows, False)
     training_count = int(for_training.sum())
@@ -67,10 +79,10 @@ def read_logits(path: Path, data: Dataset, class_order: Sequence[str] | None) ->
             f"or {training_count} without its test set. " + " ".join(data.notes)
         )
     logits = torch.full((len(for_training), len(names)), math.nan)
-    logits[for_training if len(values) == training_count else slice(None)] = as_logits(values)
+    logits[for_training if len(values) == training_count else slice(None)] = values
     if len(broken := (for_training & ~logits.isfinite().all(1)).nonzero()):
         raise UserError(f"{path} has a missing or infinite value for example {int(broken[0]) + 1}.")
-    return logits
+    return logits, how
 
 
 def in_order_of(wanted: Sequence[str], values: Tensor, texts: list[str], for_training: Tensor) -> Tensor:
@@ -86,7 +98,7 @@ def read_columns(path: Path, classes: Sequence[str]) -> tuple[np.ndarray, list[s
     """The scores, their columns' names, and the texts if the table has them."""
     table = read_table(path, header=None, expect=[name for name in classes if not name.isdecimal()])
     columns = list(table.frame.columns)
-    if any(SCORE.fullmatch(column) for column in columns):  # not a header, but a first row with a faulty cell
+    if any(SCORE.fullmatch(column) for column in columns):  # This is a first row with a faulty cell.
         table = read_table(path, header=False)
         columns = list(table.frame.columns)
     has_header = columns != [str(number + 1) for number in range(len(columns))]
@@ -112,12 +124,3 @@ def score_columns(header: list[str], classes: Sequence[str]) -> list[str]:
         if len(columns) == len(classes):
             return columns
     return [column for column in header if plain(column) not in NOT_SCORES]
-
-
-def as_logits(values: Tensor) -> Tensor:
-    """Probabilities, known by every row summing to 1, become their logarithms."""
-    known = values[values.isfinite().all(1)]
-    if (known >= 0).all() and ((known.sum(1) - 1).abs() < 0.05).all():
-        logarithms = values.clamp_min(LEAST_PROBABILITY).log()
-        return logarithms - logarithms.mean(1, keepdim=True)
-    return values

@@ -6,7 +6,7 @@ from statsmodels.formula.api import ols
 from statsmodels.stats.anova import anova_lm
 
 from distill.analysis.ancova import ancova
-from distill.analysis.ancova_clusters import ClusterRobust
+from distill.analysis.ancova.clusters import ClusterRobust
 from distill.errors import UserError
 
 

@@ -5,7 +5,7 @@ import pytest
 from statsmodels.formula.api import ols
 from statsmodels.stats.anova import anova_lm
 
-from distill.analysis.ancova_read import ancova_of_file
+from distill.analysis.ancova.read import ancova_of_file
 from distill.errors import UserError
 from scripts.draw_discussion_example import draw
 
@@ -87,3 +87,55 @@ def test_numbers_are_categories_only_on_request(tmp_path):
         analyse(typo, tmp_path)
     with pytest.raises(UserError, match="row 2, column 'age'"):
         analyse(draw().assign(age=draw().age.astype(str) + " years"), tmp_path)
+
+
+def groups_of(tmp_path, names, **options):
+    table = draw().assign(condition=[names[row % len(names)] for row in range(54)])
+    table.to_csv(tmp_path / "in.csv", index=False)
+    return ancova_of_file(tmp_path / "in.csv", ["total"], "condition", **options).means.set_index("group").n.to_dict()
+
+
+@pytest.mark.parametrize(("one", "other"), [("Aa", "aa"), ("AaBb", "aabb"), ("type Aa", "type aa")])
+def test_codes_that_differ_in_case_are_not_merged_unasked(tmp_path, one, other):
+    with pytest.raises(UserError, match=f"'{one}' and '{other}' differ only in letter case"):
+        groups_of(tmp_path, ["WT", one, other])
+    assert groups_of(tmp_path, ["WT", one, other], case="keep") == {"WT": 18, one: 18, other: 18}
+    assert groups_of(tmp_path, ["WT", one, other], case="ignore") == {"WT": 18, one: 36}
+
+
+def test_a_whole_group_is_not_dropped_for_its_name(tmp_path):
+    assert groups_of(tmp_path, ["-", "+", "++"]) == {"-": 18, "+": 18, "++": 18}
+    for name in "NA", "-":
+        with pytest.raises(UserError, match=f"18 people have '{name}'"):
+            groups_of(tmp_path, ["EU", name, "Asia"])
+        assert groups_of(tmp_path, ["EU", name, "Asia"], keep=[name]) == {"EU": 18, name: 18, "Asia": 18}
+        assert groups_of(tmp_path, ["EU", name, "Asia"], missing=[name]) == {"EU": 18, "Asia": 18}
+    assert groups_of(tmp_path, ["EU", "Asia"] * 13 + ["NA"]) == {"EU": 26, "Asia": 26}
+
+
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [("total", [999]), ("total", [999] * 9), ("total", [999, -99]), ("total", [-9]), ("total", [2500]), ("age", [99])],
+)
+def test_a_code_or_a_slip_among_numbers_must_be_settled(tmp_path, column, values):
+    table, words = draw(), list(map(str, values))
+    table.loc[: len(values) - 1, column] = values
+    with pytest.raises(UserError, match=f"row 2, column '{column}': {values[0]} is far.*--missing={values[0]}"):
+        analyse(table, tmp_path)
+    rest = analyse(draw()[len(values) :], tmp_path).assign(left_out=len(values))
+    pd.testing.assert_frame_equal(analyse(table, tmp_path, missing=words), rest)
+    assert analyse(table, tmp_path, keep=words).n[0] == 54
+
+
+def test_a_person_does_not_count_twice(tmp_path):
+    table = draw().iloc[:, 1:].assign(participant=[f"P{row}" for row in range(54)])
+    for twice in table.iloc[[3]].assign(total=1, participant="p3"), table.iloc[[3]]:
+        with pytest.raises(UserError, match="rows 5 and 56 have the same participant"):
+            analyse(pd.concat([table, twice]), tmp_path)
+    with pytest.raises(UserError, match="rows 5 and 56 have the same"):
+        analyse(pd.concat([table, twice]).rename(columns={"participant": "Teilnehmer"}), tmp_path)
+    table["participant"] = table.groupby("condition").cumcount()
+    with pytest.raises(UserError, match="--id"):
+        analyse(table, tmp_path)
+    for ids in ["participant", "condition"], ["none"]:
+        assert analyse(table, tmp_path, ids=ids).n[0] == 54

@@ -208,7 +208,7 @@ def test_a_studys_students_are_learners_and_its_data_sets_stay_apart(cli, tmp_pa
 
 def test_reproduce_offline_and_without_torch(tmp_path):
     code = (
-        "import sys, distill.analysis.ancova_read, distill.analysis.ancova_report, distill.mastery.students;"
+        "import sys, distill.analysis.ancova.read, distill.analysis.ancova_report, distill.mastery.students;"
         "from distill.cli.main import main; main(sys.argv[1:]); assert 'torch' not in sys.modules"
     )
     overrides = [f"out={tmp_path}", f"data_dir={tmp_path / 'none'}", "seeds=8"]

@@ -116,6 +116,57 @@ def test_logits_may_leave_out_the_test_rows_or_be_probabilities(tmp_path):
             read(wrong)
 
 
+def read_scores(tmp_path, array, **options):
+    np.save(tmp_path / "scores.npy", array)
+    classes = list(map(str, range(array.shape[1])))
+    data = Dataset(
+        "rows", Tensors(torch.zeros(len(array), 1)), torch.zeros(len(array)).long(), classes, torch.tensor([0])
+    )
+    teacher = Logits(tmp_path / "scores.npy", **options)
+    return teacher.own_inputs(data)[torch.arange(len(array))].softmax(1).numpy(), teacher.notes[0]
+
+
+def top_three(probabilities, rest):
+    return np.where(probabilities >= np.sort(probabilities)[:, -3:-2], probabilities, rest)
+
+
+@pytest.mark.parametrize(
+    ("save", "how"),
+    [
+        (lambda p: p * np.where(np.arange(200) == 7, 0.7, 1)[:, None], "probabilities, of which 1 row did not"),
+        (lambda p: p.round(2), "as probabilities"),
+        (lambda p: (100 * p).round(), "as percentages"),
+        (lambda p: top_three(p, 0), "as probabilities"),
+        (lambda p: top_three(p, np.nan), "as probabilities"),
+        (lambda p: np.log(top_three(p, np.nan)), "as log-probabilities"),
+        (lambda p: np.log(p) + 5, "as logits"),
+        (lambda p: np.log(p / p.min()), "as logits"),
+    ],
+)
+def test_probabilities_as_they_are_usually_saved(tmp_path, save, how):
+    truth = (3 * torch.randn(200, 8, generator=torch.Generator().manual_seed(0))).softmax(1).numpy()
+    found, note = read_scores(tmp_path, save(truth))
+    assert how in note
+    assert np.abs(found.max(1) - truth.max(1)).max() < 0.03
+
+
+def test_probabilities_with_one_decimal(tmp_path):
+    truth = np.random.default_rng(0).dirichlet([2] * 4, 100)
+    assert np.abs(read_scores(tmp_path, truth.round(1))[0] - truth).max() < 0.11
+
+
+def test_values_that_could_be_either_are_refused_until_a_setting_decides(tmp_path):
+    scores = np.tile([0.9, 0.6, 0.3], (20, 1))
+    with pytest.raises(UserError, match=r"row 1 .* sums to 1\.8.*teacher\.values"):
+        read_scores(tmp_path, scores)
+    assert read_scores(tmp_path, scores, values="probabilities")[0][0] == pytest.approx([1 / 2, 1 / 3, 1 / 6])
+    assert read_scores(tmp_path, scores, values="logits")[0][0] == pytest.approx([0.4368, 0.3236, 0.2397], abs=1e-4)
+    scores = scores / 1.8
+    scores[4] = -1
+    with pytest.raises(UserError, match=r"row 5 .* negative"):
+        read_scores(tmp_path, scores)
+
+
 def test_logits_beside_their_texts_may_come_in_any_order_and_with_other_rows(tmp_path):
     frame = pd.DataFrame(SCORES, columns=CLASSES).assign(text=TEXTS)
     pd.concat([frame.iloc[[3, 0, 4, 2]], frame[:2].assign(text=["x", "y"])]).to_csv(tmp_path / "logits.csv")

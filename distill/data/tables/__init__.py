@@ -18,6 +18,7 @@ from distill.data.tables.write import as_meant
 from distill.errors import UserError
 
 NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+MEANT_AS_NUMBER = r"[-+−]?[$€£]?[.,]?\d[\d.,\s]*(e[-+]?\d+)?([%€]|\s[a-z]+)?"  # This includes "21 years".
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,12 @@ class Table:
             more = ", ..." if len(self.frame.columns) > 20 else ""
             raise UserError(f"{self.path} has no column {name!r}. Its columns are {shown}{more}.")
         return self.frame[found]
+
+    def holds_numbers(self, name: str) -> bool:
+        """Mostly numbers means numbers: a typo among ages must be reported, not turn each age into a category."""
+        cells = self.column(name).str.lower()
+        cells = cells[~cells.isin(set(MISSING) - {"none"})]
+        return cells.empty or cells.str.fullmatch(MEANT_AS_NUMBER).mean() > 0.5
 
     def numbers(self, name: str) -> pd.Series:
         """A column as floats, NaN where blank or NA."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from distill.data.tables.cells import TEXT, rows_equal
@@ -30,7 +31,7 @@ class Layout:
     def fit(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The data among rows of one width, in named columns. Empty cells beyond those may come and go."""
         width = rows.shape[1]
-        rows = rows.set_axis(range(width), axis=1).loc[self.skip + 1 :]
+        rows = rows.set_axis(range(width), axis=1).iloc[np.searchsorted(rows.index, self.skip + 1) :]
         rows = rows.dropna() if width == 1 else rows
         short = width <= max(self.columns)
         unused = rows if short else rows.drop(columns=list(self.columns))
@@ -47,7 +48,7 @@ class Layout:
 
 
 def filled(row: Row) -> int:
-    return sum(1 for cell in row if cell.strip())
+    return sum(map(bool, map(str.strip, row)))
 
 
 def usual_width(rows: Sequence[Row]) -> int:

@@ -17,9 +17,10 @@ def tidy(text: str) -> str:
     return " ".join((text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_STRAIGHT)).split())
 
 
-def label_key(label: str) -> str:
+def label_key(label: str, keep_case: bool = False) -> str:
     """The same for every spelling of a category or an exercise: Area 1 and area_1, Male and male., 2 and 2.0."""
-    key = tidy(label.replace("_", " ")).casefold()
+    key = tidy(label.replace("_", " "))
+    key = key if keep_case else key.casefold()
     return re.sub(r"^(\d+)\.0$|(?<=\w)\.$", r"\1", key) or label
 
 

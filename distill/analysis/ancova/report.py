@@ -6,7 +6,7 @@ from textwrap import fill
 import numpy as np
 import pandas as pd
 
-from distill.analysis.ancova import Ancova
+from distill.analysis.ancova.model import Ancova
 from distill.analysis.figures import COLORS, new_figure, save_figure
 from distill.analysis.page import Page
 from distill.data.tables.write import write_csv

@@ -9,7 +9,8 @@ import pandas as pd
 from scipy import stats
 from statsmodels.regression.linear_model import OLS
 
-from distill.analysis.ancova_clusters import ClusterRobust
+from distill.analysis.ancova.clusters import ClusterRobust
+from distill.analysis.ancova.outliers import outliers
 from distill.analysis.statistics import holm
 from distill.errors import UserError
 
@@ -59,6 +60,9 @@ def ancova(
                 f"{outcome}: the covariates' slopes differ between the groups (p < .05), "
                 "so the groups' difference depends on the covariates, and this test describes only its average."
             )
+    for name in [*outcomes, *covariates]:
+        if pd.api.types.is_numeric_dtype(people[name]):
+            warnings += [f"In {outlier.description}." for outlier in outliers(people[name].astype(float))]
     tables = pd.DataFrame(tests), pd.concat(means, ignore_index=True), pd.concat(differences, ignore_index=True)
     return Ancova(group, list(covariates), cluster, *tables, list(dict.fromkeys(warnings)))
 
