@@ -123,7 +123,7 @@ def read_scores(tmp_path, array, **options):
         "rows", Tensors(torch.zeros(len(array), 1)), torch.zeros(len(array)).long(), classes, torch.tensor([0])
     )
     teacher = Logits(tmp_path / "scores.npy", **options)
-    return teacher.own_inputs(data)[torch.arange(len(array))].softmax(1).numpy(), teacher.notes[0]
+    return logits(teacher, teacher.own_inputs(data)).softmax(1).numpy(), teacher.notes[0]
 
 
 def top_three(probabilities, rest):
