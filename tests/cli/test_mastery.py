@@ -103,6 +103,24 @@ def test_a_command_replaces_its_own_report_and_not_anothers(cli, tmp_path):
     assert [done.returncode for done in runs] == [0, 0, 2] and "report.html" in runs[-1].stderr
 
 
+@pytest.mark.parametrize(("encoding", "separator"), [("cp1252", ";"), ("utf-16", "\t")])
+def test_excels_encodings_give_the_same_learners(cli, tmp_path, encoding, separator):
+    log = quiz(names=["élan", "größe", "año", "d"]).assign(student=lambda log: "Zoë " + log.student.astype(str))
+    log.to_csv(tmp_path / "plain.csv", index=False)
+    log.to_csv(tmp_path / "excel.txt", index=False, encoding=encoding, sep=separator)
+    cli("mastery", "fit", tmp_path / "plain.csv", "--out", tmp_path)
+    plain = predicted(cli, tmp_path, tmp_path / "plain.csv")
+    pd.testing.assert_frame_equal(predicted(cli, tmp_path, tmp_path / "excel.txt"), plain)
+
+
+def test_our_own_formula_guard_is_no_part_of_a_name(cli, tmp_path):
+    quiz(names=["-ing endings", "+ fractions", "=x", "d"]).to_csv(tmp_path / "log.csv", index=False)
+    cli("mastery", "fit", tmp_path / "log.csv", "--out", tmp_path)
+    cli("mastery", "simulate", tmp_path, "--learners", 5, "--out", tmp_path / "s.csv")
+    assert "'-ing endings" in (tmp_path / "s.csv").read_text()
+    assert (predicted(cli, tmp_path, tmp_path / "s.csv").tried == 4).all()
+
+
 def test_names_stay_text(cli, tmp_path):
     (tmp_path / "in.csv").write_text("id,<b>x</b>,$\\bad{$,=1+1\n@cmd,1,0,1\n007,0,0,0\nNA,1,1,1\n")
     assert cli("mastery", "fit", tmp_path / "in.csv", "--out", tmp_path).returncode == 0
