@@ -16,7 +16,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--categorical", help="covariates whose numbers only name categories", **several)
     parser.add_argument("--cluster", metavar="COLUMN", help="who worked together; a blank is a group of one")
     parser.add_argument("--id", help="what tells people apart, or none; by default, a column such as id", **several)
-    values = several | {"metavar": "VALUE"}
+    values: dict = several | {"metavar": "VALUE"}
     parser.add_argument("--missing", help="what stands for no value, such as 999", **values)
     parser.add_argument("--keep", help="real values that look missing or wrong, such as a group called NA", **values)
     parser.add_argument("--case", choices=["keep", "ignore"], help="whether letter case tells categories apart")

@@ -42,6 +42,9 @@ def test_the_command(cli, tmp_path):
     assert (tests.F[0], tests.df_error[0]) == pytest.approx((expected.F.condition, 48))
     page = (tmp_path / "report.html").read_text()
     assert "<img" in page and "<i>" not in page
+    assert cli("ancova", tmp_path / "in.csv", *roles, "--out", tmp_path).returncode == 0
+    (tmp_path / "means.csv").write_text("my class roster")
+    assert "did not write it" in cli("ancova", tmp_path / "in.csv", *roles, "--out", tmp_path).stderr
     (tmp_path / "in.csv").replace(tmp_path / "means.csv")
     assert "overwrite the input" in cli("ancova", tmp_path / "means.csv", *roles, "--out", tmp_path).stderr
 

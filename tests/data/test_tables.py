@@ -39,6 +39,7 @@ SAVED = {
     "empty first column": "".join("," + line for line in CLEAN.splitlines(keepends=True)),
     "rows end in a delimiter": 'text,label\n"good, really",1,\nNA,0,\ncafé,1\n',
     "spaces": 'text , label\n "good, really", 1\nNA , 0\ncafé, 1 \n',
+    "code fence": f"```csv\n{CLEAN}```\n",
     "joined files": CLEAN.replace("NA", "text,label\nNA"),
 }
 
@@ -194,7 +195,7 @@ def test_columns_are_found_in_any_case(tmp_path):
 @pytest.mark.parametrize(
     ("delimiter", "cells", "expected"),
     [
-        (",", ["1.5", "", "NA", "+2", "−3e1", "1.234"], [1.5, math.nan, math.nan, 2, -30, 1.234]),
+        (",", ["1.5", "", "NA", "+２", "−3e1", "1.234"], [1.5, math.nan, math.nan, 2, -30, 1.234]),
         (",", ["1,5", "1,234", "1.234,5"], [1.5, 1.234, 1234.5]),
         (",", ["1.5", "1,234", "1,234,567.5"], [1.5, 1234, 1234567.5]),
         (";", ["1,234", "2"], [1.234, 2]),

@@ -18,6 +18,7 @@ from distill.data.tables.write import as_meant
 from distill.errors import UserError
 
 NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+PLAIN_DIGITS = str.maketrans("−－．０１２３４５６７８９", "--.0123456789")
 MEANT_AS_NUMBER = r"[-+−]?[$€£]?[.,]?\d[\d.,\s]*(e[-+]?\d+)?([%€]|\s[a-z]+)?"  # This includes "21 years".
 
 
@@ -55,7 +56,7 @@ class Table:
         try:
             values = pa.array(cells).cast(pa.float64()).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
-            text = cells.mask(cells.str.lower().isin(MISSING)).str.replace("−", "-")
+            text = cells.mask(cells.str.lower().isin(MISSING)).str.translate(PLAIN_DIGITS)
             text = self._with_decimal_points(text)
             self._refuse(cells, text.notna() & ~text.str.fullmatch(NUMBER), "is not a number")
             values = pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False)

@@ -32,6 +32,8 @@ def read_delimited(path: Path, header: bool | None, expect: Sequence[str]) -> It
     for text in whole_rows(path, delimiter) if quoted else text_blocks(path):
         if layout.width == 1:
             text = re.sub(r"(?m)^[^\S\n]+$", "", text)  # Otherwise a line of spaces would count as an empty text.
+        # A table that was copied from a chat ends in a code fence. The opening one passes for a title.
+        text = text.removesuffix("\n```\n") if layout.width > 1 else text
         groups = parse(text, delimiter, quoted, layout.width)
         frames = [layout.fit(cells.to_pandas(types_mapper=lambda _: TEXT).set_axis(first + at)) for at, cells in groups]
         first += sum(len(at) for at, _ in groups)
@@ -106,7 +108,7 @@ def unpadded(text: str, delimiter: str) -> str:
 
 
 def sample_rows(head: str, delimiter: str, quoted: bool = True) -> list[Row]:
-    rows = {}
+    rows: dict[int, tuple] = {}
     for positions, cells in parse(unpadded(head, delimiter) if quoted else head, delimiter, quoted, 1):
         rows |= dict(zip(positions, zip(*cells.to_pydict().values(), strict=True), strict=True))
     return [[cell or "" for cell in rows[position]] for position in sorted(rows)]
