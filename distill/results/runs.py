@@ -89,7 +89,10 @@ class RunSet:
                 peers = [(np.arange(len(moves)), moves) for moves in stored]
             else:
                 peers = [metric.influence(*examples) for examples in self._examples(metric, seed)]
-            self._influence[metric.name, seed] = peers[0][0], np.mean([moves for _, moves in peers], 0, np.float32)
+            self._influence[metric.name, seed] = (
+                peers[0][0],
+                np.array([moves for _, moves in peers], np.float32).mean(0),
+            )
         return self._influence[metric.name, seed]
 
     def _examples(self, metric: Metric, seed: int) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
@@ -106,8 +109,8 @@ class RunSet:
             answers = list(other.logits.values()) if other else []
         else:
             other = self.teacher._outputs(seed) if self.teacher else None
-            vote = np.sum([np.exp(log_probabilities(one)) for one in other.logits.values()], 0) if other else []
-            answers = [vote] * len(test.logits)
+            votes = [np.exp(log_probabilities(one)) for one in other.logits.values()] if other else []
+            answers = [np.sum(votes, 0)] * len(test.logits)
         rows, ours, theirs = np.intersect1d(test.rows, other.rows if other else [], return_indices=True)
         pairs = zip(test.logits.values(), answers, strict=True) if len(rows) else ()
         return [(logits[ours], answer[theirs].argmax(1), rows) for logits, answer in pairs]

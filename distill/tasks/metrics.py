@@ -66,14 +66,14 @@ def _classes(logits: np.ndarray, labels: np.ndarray) -> Arrays:
     return logits.argmax(1), labels
 
 
-def _macro_f1(predicted: np.ndarray, labels: np.ndarray) -> float:
+def _macro_f1(predicted: np.ndarray, labels: np.ndarray) -> np.floating:
     """The mean is over the classes that occur or are predicted."""
     counts = np.bincount(np.concatenate([predicted, labels]))
     hits = np.bincount(labels, predicted == labels, len(counts))
     return np.mean(2 * hits[counts > 0] / counts[counts > 0])
 
 
-def _mean_recall(predicted: np.ndarray, labels: np.ndarray) -> float:
+def _mean_recall(predicted: np.ndarray, labels: np.ndarray) -> np.floating:
     counts, hits = np.bincount(labels), np.bincount(labels, predicted == labels)
     return np.mean(hits[counts > 0] / counts[counts > 0])
 
