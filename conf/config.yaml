@@ -1,13 +1,14 @@
 defaults:
   - schema
   - _self_
+  # Each group may choose others above it.
+  - loss: consistency
+  - label_loss: cross_entropy
+  - optimizer: adam
+  - view: auto
   - student: mlp
   - teacher: mlp
   - optional assistant: ${student}
-  - loss: mse_logits
-  - label_loss: cross_entropy
-  - optimizer: adam
-  # From here on each group may choose others above it.
   - dataset: digits
   - strategy: direct
   - experiment: null
@@ -18,15 +19,16 @@ defaults:
 
 # Keys that every choice of these groups has. All other defaults are in distill/cli/schema.py.
 dataset:
-  validation: 0.15
+  validation: null
   labels: null
   reserve: 0
   reshuffle: false
+  select: true
 teacher:
   train: true
 optimizer:
   l2: 0.0
-  schedule: constant
+  schedule: null
   milestones: []
   gamma: 0.1
   warmup: 0.0

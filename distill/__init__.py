@@ -18,18 +18,19 @@ _HOMES = {
     "Lesson": "plan.lessons",
     "Loss": "plan.lessons",
     "Term": "plan.lessons",
-    "Optimizer": "training.optimizers",
+    "Optimizer": "plan.optimizer",
     "Runtime": "plan.settings",
     "StrategyOptions": "plan.settings",
     "Trainer": "plan.settings",
-    "Setup": "plan.strategies",
+    "Setup": "plan.setup",
 }
+_MODULES = {"losses": "losses", "views": "data.views"}
 __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> object:
-    if name == "losses":
-        return import_module("distill.losses")
+    if name in _MODULES:
+        return import_module(f"distill.{_MODULES[name]}")
     if name not in _HOMES:
         raise AttributeError(f"module 'distill' has no attribute {name!r}")
     return getattr(import_module(f"distill.{_HOMES[name]}"), name)

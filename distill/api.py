@@ -1,5 +1,6 @@
-"""Comparisons from Python, without Hydra."""
+"""Comparisons from Python: `compare` turns its arguments into jobs, as the command line does with a config."""
 
+import secrets
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
@@ -11,30 +12,30 @@ import torch
 import yaml
 from torch import nn
 
-from distill import losses
 from distill.analysis.report import Report, write_report
 from distill.data.dataset import Dataset
 from distill.data.splits import Splitting
 from distill.devices import resolve_device
-from distill.errors import UserError
-from distill.files import new_folder
-from distill.plan import strategies as built_in
+from distill.errors import UserError, require
+from distill.files import new_folder, write_text
+from distill.outputs import check_study
+from distill.plan.job import Job, Listing
 from distill.plan.lessons import Learner, Loss
+from distill.plan.names import DEFAULT_LOSS, loss_named, names, strategy_named, view_named
+from distill.plan.optimizer import Optimizer
 from distill.plan.settings import Runtime, StrategyOptions, Trainer, seed_list
-from distill.plan.strategies import Setup, Strategy
+from distill.plan.setup import Setup, Strategy
 from distill.recipe import Recipe
 from distill.results.study import Study
-from distill.runner.check import rehearse
-from distill.runner.lessons import Course
-from distill.runner.run import Label, run_condition
-from distill.runner.store import Store
-from distill.training.lab import Lab
-from distill.training.optimizers import Optimizer
+from distill.runner.run import JobRunner
+from distill.tasks.metrics import metric_name
 from distill.training.processes import Processes
 
 Factory = Callable[..., Any]
 AnyLoss = str | Factory | Loss
+AnyStrategy = str | Strategy
 ADAM = partial(torch.optim.Adam, lr=1e-3)
+LAST_CALL = "last-call.txt"
 
 
 @dataclass(frozen=True)
@@ -52,58 +53,93 @@ def compare(
     data: Dataset,
     student: Factory,
     teacher: Factory | trained | None = None,
-    strategies: str | Sequence[str | Strategy] | Mapping[str, Strategy] | None = None,
-    loss: AnyLoss | Mapping[str, AnyLoss] = losses.mse_logits,
+    strategies: str | Sequence[AnyStrategy] | Mapping[str, AnyStrategy] | None = None,
+    loss: AnyLoss | Mapping[str, AnyLoss] | None = None,
     *,
     seeds: int | Sequence[int] = 10,
     optimizer: Factory | Optimizer = ADAM,
-    label_loss: AnyLoss = losses.cross_entropy,
+    label_loss: AnyLoss | None = None,
+    view: str | Factory = "auto",
+    assistant: Factory | None = None,
     trainer: Trainer | None = None,
     options: StrategyOptions | None = None,
     splitting: Splitting | None = None,
     runtime: Runtime | None = None,
+    metric: str | Factory | None = None,
+    metrics: Sequence[str | Factory] = (),
     device: str = "auto",
     out: Path | str | None = None,
     baseline: str | None = None,
+    baselines: Sequence[str] = (),
+    resume: bool = False,
 ) -> Report:
     """Train every strategy on the same seeds, and report on the study in `out`.
 
     `student` and `teacher` make fresh models: a class, a function or a `functools.partial`. `loss` may map
-    names to several losses, each of which is tried with every strategy that uses one.
+    names to several losses, each of which is tried with every strategy that uses one. Every call trains anew,
+    unless `resume` promises that nothing has changed since the last call with this `out`.
     """
-    seeds, trainer = seed_list(seeds), trainer or Trainer()
-    chosen = _strategies(strategies or ["direct", "direct_longer", *["passive"] * (teacher is not None), "active"])
+    require(out is not None or not resume, "resume=True needs out=, the folder of the study to continue.")
+    processes, trainer, splitting = Processes.join(), trainer or Trainer(), splitting or Splitting()
     optimizer = optimizer if isinstance(optimizer, Optimizer) else Optimizer(_recipe(optimizer, "optimizer"))
-    pupil = Learner("student", "student", _recipe(student, "student"), optimizer, trainer)
-    as_it_is = isinstance(teacher, trained)
+    seen_as = view_named(view) if isinstance(view, str) else _recipe(view, "view")
+    pupil = Learner("student", "student", _recipe(student, "student"), optimizer, trainer, view=seen_as)
     model = Recipe(teacher.copy) if isinstance(teacher, trained) else _recipe(teacher or student, "teacher")
-    tutor = Learner("teacher", "teacher", model, optimizer, trainer, train=not as_it_is)
-    label_loss = _loss(label_loss)
-    lab = Lab(
-        data, splitting or Splitting(), label_loss.cost, resolve_device(device), runtime or Runtime(), Processes.join()
-    )
+    tutor = replace(pupil, name="teacher", role="teacher", model=model, train=not isinstance(teacher, trained))
+    on_labels = _loss(label_loss or data.task.label_loss, "label_loss")
+    middle = _recipe(assistant, "assistant") if assistant else None
 
-    conditions = {}
-    for loss_name, its_loss in loss.items() if isinstance(loss, Mapping) else [("", loss)]:
-        setup = Setup(pupil, tutor, label_loss, [_loss(its_loss)], options or StrategyOptions())
-        for name, strategy in chosen.items():
+    folder = Path(out or processes.on_leader(new_folder)).expanduser()
+    last_call = folder / "store" / LAST_CALL
+    call = processes.on_leader(lambda: last_call.read_text() if resume and last_call.exists() else secrets.token_hex(8))
+    common: dict[str, Any] = {
+        "seeds": seed_list(seeds),
+        "out": folder,
+        "splitting": splitting,
+        "metric": metric_name(metric) if metric else None,
+        "metrics": [metric_name(one) for one in metrics],
+        "device": resolve_device(device),
+        "runtime": runtime or Runtime(),
+        "call": call,
+    }
+    if strategies is None:
+        unlabelled = splitting.labels is not None or not data.task.is_labelled(data.labels).all()
+        wanted = {"self_training": unlabelled, "passive": teacher is not None}
+        strategies = [
+            it for it in ("direct", "direct_longer", "self_training", "passive", "active") if wanted.get(it, True)
+        ]
+
+    runners = {}
+    for loss_name, given_loss in loss.items() if isinstance(loss, Mapping) else [("", loss)]:
+        for name, given in _by_name(strategies).items():
+            strategy, own_options, own_loss = strategy_named(given) if isinstance(given, str) else (given, {}, None)
+            changed = {
+                key: it for key, it in vars(options or StrategyOptions()).items() if it != getattr(StrategyOptions, key)
+            }
+            losses = [_loss(given_loss or own_loss or DEFAULT_LOSS, "loss")]
+            setup = Setup(pupil, tutor, on_labels, losses, StrategyOptions(**own_options | changed), middle)
             lessons = strategy(setup)
             if teacher is None and any(tutor in lesson.learners for lesson in lessons):
                 raise UserError(f"The strategy {name} needs a teacher.")
-            label = _label(name, loss_name, setup, any(lesson.transfers for lesson in lessons))
-            conditions[label.name] = lessons, replace(label, baseline=baseline)
-    for lessons, _ in conditions.values():
-        rehearse(lessons, seeds[0], lab)
+            listing = _listing(name, loss_name, setup, splitting, any(lesson.transfers for lesson in lessons))
+            listing = replace(listing, baseline=baseline, baselines=baselines)
+            runners[listing.name] = JobRunner(Job(data, strategy, setup, listing=listing, **common))
+    for runner in runners.values():
+        runner.check()
 
-    folder = Path(out or lab.world.on_leader(new_folder)).expanduser()
-    course = Course(lab, Store(folder / "store"))
-    for lessons, label in conditions.values():
-        run_condition(lessons, seeds, course, label, folder)
-    return lab.world.on_leader(lambda: write_report(Study(folder)))
+    def start() -> None:
+        check_study(folder)
+        Study.create(folder)
+        write_text(last_call, call)
+
+    processes.on_leader(start)
+    for runner in runners.values():
+        runner.run()
+    return processes.on_leader(lambda: write_report(Study(folder)))
 
 
 def _recipe(factory: Factory, what: str) -> Recipe:
-    if isinstance(factory, nn.Module | torch.optim.Optimizer):
+    if isinstance(factory, nn.Module | torch.optim.Optimizer) and what != "view":
         trained_teacher = " For one that is already trained, pass distill.trained(model)." * (what == "teacher")
         raise UserError(
             f"Each seed needs a fresh {what}, so pass its class or a function that makes it, "
@@ -114,46 +150,43 @@ def _recipe(factory: Factory, what: str) -> Recipe:
     return Recipe(factory)
 
 
-def _loss(loss: AnyLoss) -> Loss:
+def _loss(loss: AnyLoss, group: str) -> Loss:
+    """One of distill's own functions means what its name does, with that name's layers and weight."""
+    if isinstance(loss, Loss):
+        return loss
     if isinstance(loss, str):
-        if loss not in losses.__all__:
-            raise UserError(f"There is no loss {loss!r}; there are {', '.join(losses.__all__)}.")
-        return _loss(getattr(losses, loss))
-    if isinstance(loss, nn.Module) and not loss.state_dict():  # such as nn.MSELoss(): as good as a function
+        return loss_named(loss.lower(), group)
+    if isinstance(loss, nn.Module) and not loss.state_dict():  # nn.MSELoss(), for one, is as good as a function.
         return Loss(Recipe(loss))
-    return loss if isinstance(loss, Loss) else Loss(_recipe(loss, "loss"))
+    recipe = _recipe(loss, "loss")
+    if recipe.target.__module__.startswith("distill.losses") and recipe.name.lower() in names(group):
+        named = loss_named(recipe.name.lower(), group)
+        return replace(named, recipe=Recipe(named.recipe.target, {**named.recipe.options, **recipe.options}))
+    return Loss(recipe)
 
 
-def _strategies(given: str | Sequence[str | Strategy] | Mapping[str, Strategy]) -> dict[str, Strategy]:
+def _by_name(given: str | Sequence[AnyStrategy] | Mapping[str, AnyStrategy]) -> Mapping[str, AnyStrategy]:
     if isinstance(given, Mapping):
-        return {name: _strategy(strategy) for name, strategy in given.items()}
-    strategies = [_strategy(strategy) for strategy in ([given] if isinstance(given, str) else given)]
-    named = {Recipe(getattr(strategy, "func", strategy)).name: strategy for strategy in strategies}
+        return given
+    strategies = [given] if isinstance(given, str) else given
+    named = {it if isinstance(it, str) else _recipe(it, "strategy").name: it for it in strategies}
     if len(named) < len(strategies):
         raise UserError("Two strategies have the same name. Pass a dictionary: strategies={name: strategy, ...}.")
     return named
 
 
-def _strategy(strategy: str | Strategy) -> Strategy:
-    if not isinstance(strategy, str):
-        return strategy
-    if strategy not in built_in.BY_NAME:
-        raise UserError(f"There is no strategy {strategy!r}; there are {', '.join(built_in.BY_NAME)}.")
-    return built_in.BY_NAME[strategy]
-
-
-def _label(strategy: str, loss_name: str, setup: Setup, transfers: bool) -> Label:
+def _listing(strategy: str, loss_name: str, setup: Setup, splitting: Splitting, transfers: bool) -> Listing:
     recipes = {"student": setup.student.model, "optimizer": setup.student.optimizer.recipe}
-    sections = {"trainer": asdict(setup.student.trainer)}
+    sections = {"trainer": asdict(setup.student.trainer), "dataset": asdict(splitting)}
     if transfers:
         recipes |= {"teacher": setup.teacher.model, "loss": setup.losses[0].recipe}
         sections["strategy"] = asdict(setup.options)
     sections |= {part: dict(recipe.options) for part, recipe in recipes.items()}
-    settings: dict[str, Any] = {part: recipe.name for part, recipe in recipes.items()}
+    settings: dict[str, Any] = {part: recipe.name for part, recipe in recipes.items()} | {"view": None}
     for part, section in sections.items():
         plain = {key: value for key, value in section.items() if isinstance(value, str | int | float | list | None)}
         settings |= {f"{part}.{key}": str(value) if isinstance(value, list) else value for key, value in plain.items()}
     name = strategy
     if transfers and loss_name:
         name, settings["loss"] = f"{strategy} loss={loss_name}", loss_name
-    return Label("main", name, strategy, setup.student, settings=settings, config=yaml.safe_dump(settings))
+    return Listing(name, strategy, settings=settings, config=yaml.safe_dump(settings), named=True)

@@ -7,6 +7,11 @@ class UserError(Exception):
     """Bad input. The command line prints the message alone and exits with status 2."""
 
 
+def require(condition: bool, message: str) -> None:
+    if not condition:
+        raise UserError(message)
+
+
 class NotApplicable(UserError):
     """A loss that has no meaning for these models, such as one on feature maps for a model without any."""
 

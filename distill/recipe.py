@@ -4,19 +4,24 @@ import difflib
 import inspect
 import pkgutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import pydantic
 
 from distill.errors import UserError
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Recipe:
     target: Callable[..., Any]
     options: Mapping[str, Any] = field(default_factory=dict)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any], where: str) -> "Recipe":
@@ -41,6 +46,19 @@ class Recipe:
 
     def build(self, *positional: Any, **facts: Any) -> Any:
         return self.target(*positional, **self.arguments(**facts))
+
+
+def divide(kind: Any, section: Mapping[str, Any], where: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The keys that are fields of this dataclass, checked, and the rest, which belong to the `_target_`."""
+    names = {field.name for field in fields(kind)}
+    own = checked_options(kind, {key: value for key, value in section.items() if key in names}, where)
+    return own, {key: value for key, value in section.items() if key not in names}
+
+
+def with_recipe(kind: Callable[..., T], section: Mapping[str, Any], where: str) -> T:
+    """A dataclass with a `recipe`, such as a loss or an optimizer, from its section of a config."""
+    own, rest = divide(kind, section, where)
+    return kind(**own, recipe=Recipe.from_config(rest, where))
 
 
 def asked_for(target: Callable[..., Any], facts: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 """Random streams. Each is a function of a seed and a name, so none depends on what else ran."""
 
 import hashlib
+import random
 
+import numpy as np
 import torch
 
 
@@ -11,3 +13,23 @@ def stream(*name: object) -> int:
 
 def permutation(size: int, *name: object) -> torch.Tensor:
     return torch.randperm(size, generator=torch.Generator().manual_seed(stream(*name)))
+
+
+def seed_everything(seed: int, device: torch.device) -> None:
+    """Seed the global generators, which a user's model, loss or view may draw from."""
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.manual_seed(seed)
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
+
+
+def uniform(keys: torch.Tensor, width: int) -> torch.Tensor:
+    """`width` numbers from 0 to below 1 for each int64 key, which depend on that key alone."""
+    # These products wrap around, which is what mixes the bits.
+    mixed = (
+        keys.unsqueeze(-1) * 0x2545F4914F6CDD1D + torch.arange(1, width + 1, device=keys.device) * 0x61C8864680B583EB
+    )
+    mixed = (mixed ^ (mixed >> 30)) * 0x5851F42D4C957F2D
+    mixed = (mixed ^ (mixed >> 27)) * 0x2545F4914F6CDD1D
+    return (mixed >> 40 & 0xFFFFFF) / 2**24

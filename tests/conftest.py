@@ -70,7 +70,7 @@ def trained_lessons(monkeypatch):
     names, run = [], Loop.run
 
     def counted(loop, *arguments):
-        names.append([learner.name for learner in loop.room.lesson.terms])
+        names.append([learner.name for learner in loop.lesson.terms])
         run(loop, *arguments)
 
     monkeypatch.setattr(Loop, "run", counted)

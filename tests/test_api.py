@@ -28,7 +28,7 @@ def compare(examples, tmp_path):
 def test_a_notebook_gets_verdicts_and_its_models_back(compare, examples, tmp_path):
     report = compare(net, lambda: net(32))
     assert set(report.comparisons.condition) == {"direct_longer", "passive", "active"}
-    results = pd.read_csv(tmp_path / "results.csv")
+    results = pd.read_csv(tmp_path / "results.csv").query("role != 'reference'")
     assert results.test_accuracy.min() > 0.85
     saved = distill.load_model(tmp_path / results.model_path[0], into=net())
     predicted = np.array(saved.classes)[saved.module(torch.tensor(examples[0]).float()).argmax(1)]

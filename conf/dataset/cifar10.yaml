@@ -6,4 +6,4 @@ defaults:
 dataset:
   _target_: distill.data.images.sets.cifar10
   augment: true  # random shifts and flips
-trainer: {batch_size: 64, epochs: 100, patience: 10}
+trainer: {batch_size: 64, patience: 10}

@@ -9,4 +9,4 @@ dataset:
   test: null  # the same layout; without it, a fixed fifth of each class
   size: null  # pixels a side; by default the images' own, up to 64
   augment: false  # random shifts and flips
-trainer: {batch_size: 32, epochs: 100, patience: 10}
+trainer: {batch_size: 32, patience: 10}

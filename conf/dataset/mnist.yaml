@@ -6,4 +6,4 @@ defaults:
 dataset:
   _target_: distill.data.images.sets.mnist
   augment: false  # random shifts
-trainer: {batch_size: 128, epochs: 30, patience: 5}
+trainer: {batch_size: 128}

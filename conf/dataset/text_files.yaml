@@ -9,6 +9,7 @@ dataset:
   unlabeled: null  # texts that only teachers and peers label
   text_column: text
   label_column: label
+  task: null  # classification, unless the labels do not look like classes
   test_share: 0.2
   split_seed: 0  # of the held-out rows, which every training seed shares
   vocabulary: 30000  # the commonest training words, padding and the unknown word included

@@ -4,6 +4,7 @@ defaults:
   - override /loss: sigmoid_kd
   - override /label_loss: binary_cross_entropy
   - override /optimizer: sgd
+  - override /view: none
   - override /dataset: digits
 
 dataset: {validation: 0.0, reserve: 3500, reshuffle: true}

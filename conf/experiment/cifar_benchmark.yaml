@@ -6,6 +6,7 @@ defaults:
   - override /loss: kd
 
 experiment_name: cifar_benchmark
+dataset: {validation: 0.15}
 strategy: {pretrain: false}
 optimizer: {lr: 0.05, momentum: 0.9, weight_decay: 5e-4, schedule: step, milestones: [150, 180, 210], gamma: 0.1}
 trainer: {epochs: 240, batch_size: 64, patience: null}

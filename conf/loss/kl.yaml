@@ -1,4 +1,6 @@
 # The plain Kullback-Leibler divergence, as deep mutual learning uses it.
-defaults:
-  - kd
+_target_: distill.losses.kd
 temperature: 1.0
+standardize: false
+weight: 1.0
+warmup: 0

@@ -1,5 +1,6 @@
 """How long a study should take, from a few timed steps of each model."""
 
+import math
 import sys
 import time
 from collections import Counter
@@ -10,13 +11,16 @@ from itertools import islice
 from omegaconf import DictConfig
 
 from distill.cli.configs import without_hydra
-from distill.cli.job import Job, prepare
+from distill.cli.job import prepare
 from distill.errors import UserError
-from distill.plan.lessons import Learner, Lesson, Term
+from distill.plan.job import Job
+from distill.plan.lessons import Learner
 from distill.results.study import Study
-from distill.runner.check import classroom
+from distill.runner.check import trial
 from distill.runner.keys import fingerprint
-from distill.training.batches import batch_sizes
+from distill.runner.lessons import LessonRunner
+from distill.runner.record import describe
+from distill.training.batches import labelled_sizes
 from distill.training.processes import Processes
 
 TIMED_STEPS = 3
@@ -31,7 +35,7 @@ def announce_duration(jobs: Sequence[DictConfig]) -> None:
     forecast = Forecast()
     for job in jobs:
         with suppress(UserError, OSError):
-            forecast.add(prepare(without_hydra(job)))
+            forecast.add(prepare(without_hydra(job), job.hydra))
     if Processes.join().leads and forecast.step_seconds:
         minutes = sum(forecast.lessons.values()) / 60
         duration = f"{minutes / 60:.1f} hours" if minutes > 90 else f"{max(1, round(minutes))} min"
@@ -44,37 +48,32 @@ class Forecast:
         self.lessons: dict[str, float] = {}  # seconds; conditions that share a lesson count it once
 
     def add(self, job: Job) -> None:
-        lessons = job.strategy(job.setup)
-        done = _finished_seeds(job, job.lab.condition_identity(lessons))
-        examples = len(job.lab.split(job.seeds[0]).train)
+        runner = LessonRunner(job)
+        done = _finished_seeds(job, describe(job, runner, []).identity)
+        examples = len(runner.split(job.seeds[0]).train)
         taken: Counter[Learner] = Counter()
-        for lesson in lessons:
-            trainer = lesson.lead.trainer
-            per_epoch = len(batch_sizes(examples, trainer.batch_size))
-            steps = min(
-                trainer.steps(per_epoch), per_epoch * (EPOCHS_TO_THE_BEST + (trainer.patience or trainer.epochs))
-            )
-            seconds = steps * sum(self._step(learner, job) for learner in lesson.terms) * (1 + EVALUATION_SHARE)
-            name = fingerprint(lesson, taken[lesson.lead], job.lab.data.digest)
+        for lesson in map(runner.with_defaults, job.lessons):
+            trainer, per_epoch = lesson.lead.trainer, len(labelled_sizes(lesson.lead, examples))
+            epochs = min(trainer.epochs or 1, EPOCHS_TO_THE_BEST + (trainer.patience or math.inf))
+            steps = min(epochs * per_epoch, trainer.max_steps or math.inf)
+            seconds = steps * sum(self._step(learner, job, runner) for learner in lesson.terms) * (1 + EVALUATION_SHARE)
+            name = fingerprint(lesson, taken[lesson.lead], job.data.digest)
             taken.update(lesson.terms.keys())
             for seed in job.seeds:
                 key = f"{name} {seed}"
                 self.lessons[key] = 0 if seed in done else self.lessons.get(key, seconds)
 
-    def _step(self, learner: Learner, job: Job) -> float:
-        key = fingerprint(learner.model, job.lab.data.digest)
+    def _step(self, learner: Learner, job: Job, runner: LessonRunner) -> float:
+        key = fingerprint(learner.model, job.data.digest)
         if key not in self.step_seconds:
-            seed, lab = job.seeds[0], job.lab.alone()
-            rows = lab.split(seed).train[: learner.trainer.batch_size * (TIMED_STEPS + 1)]
-            room = classroom(Lesson({learner: [Term(job.setup.label_loss)]}), rows, seed, lab)
-            times = []
-            with room.running():
-                room.set_modes()
-                for batch in islice(room.feed.batches(0), TIMED_STEPS + 1):
+            rows = runner.split(job.seeds[0]).train[: learner.trainer.batch_size * (TIMED_STEPS + 1)]
+            step, times = trial(job.setup.on_labels(learner)[0], rows, job.seeds[0], runner, []), []
+            with step.running():
+                for batch in islice(step.batches_from(0), TIMED_STEPS + 1):
                     started = time.perf_counter()
-                    room.step(batch, 0)[0].cpu()
+                    step(batch, 0)[0].cpu()
                     times.append(time.perf_counter() - started)
-            self.step_seconds[key] = min(times)  # the first ones also compile and allocate
+            self.step_seconds[key] = min(times)  # The first steps also compile and allocate.
         return self.step_seconds[key]
 
 
@@ -82,4 +81,4 @@ def _finished_seeds(job: Job, identity: str) -> set[int]:
     if not (job.out / "study.json").exists():
         return set()
     study = Study(job.out)
-    return {result.seed for it in study.conditions() if it.identity == identity for result in study.results(it)}
+    return {seed for it in study.conditions() if it.identity == identity for seed in study.finished(it)}

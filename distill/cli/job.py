@@ -2,7 +2,6 @@
 
 import gc
 import logging
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,42 +14,38 @@ from distill.cli.progress import note, progress_bar
 from distill.cli.setup import check_settings, load_data
 from distill.devices import resolve_device
 from distill.errors import NotApplicable, UserError
-from distill.models.build import check_kind
-from distill.plan.strategies import Setup, Strategy
+from distill.plan.job import Job
+from distill.plan.settings import Search
 from distill.results import pending
-from distill.runner.check import rehearse
-from distill.runner.lessons import Course
-from distill.runner.run import run_condition, validation_score
-from distill.runner.search import search_weight
-from distill.runner.store import Store
-from distill.training.lab import Lab
+from distill.runner.run import JobRunner
+from distill.runner.search import search_weight, validation_score
 from distill.training.processes import Processes
 
 log = logging.getLogger(__name__)
-gc.freeze()  # PyTorch is loaded, and no collection in the middle of a lesson need walk it again
+gc.freeze()  # PyTorch is loaded, and no collection in the middle of a lesson need walk it again.
 
 
-@dataclass(frozen=True)
-class Job:
-    config: dict[str, Any]
-    strategy: Strategy
-    setup: Setup
-    seeds: list[int]
-    lab: Lab
-    out: Path
-    store: Path
-
-
-def prepare(composed: DictConfig, turn: int | None = None) -> Job:
+def prepare(composed: DictConfig, hydra: DictConfig, turn: int | None = None) -> Job:
     """Check the settings, the quickest first, and load the data."""
     config, seeds, runtime, strategy, setup = check_settings(composed)
     device = resolve_device(config["device"], turn)
     data, splitting = load_data(config)
-    for learner in setup.student, setup.teacher:
-        check_kind(learner.model, data, learner.role)
-    lab = Lab(data, splitting, setup.label_loss.cost, device, runtime, Processes.join())
-    out = Path(config["out"]).expanduser()
-    return Job(config, strategy, setup, seeds, lab, out, Path(config["store"] or out / "store").expanduser())
+    return Job(
+        data=data,
+        strategy=strategy,
+        setup=setup,
+        seeds=seeds,
+        listing=naming.listing(config, hydra, strategy, setup),
+        out=Path(config["out"]).expanduser(),
+        store=Path(config["store"]).expanduser() if config["store"] else None,
+        splitting=splitting,
+        metric=config["metric"],
+        metrics=config["metrics"],
+        search=Search(**config["search"]),
+        linear_reference=config["linear_reference"],
+        device=device,
+        runtime=runtime,
+    )
 
 
 def settle(composed: DictConfig, error: str | None = None) -> None:
@@ -60,36 +55,32 @@ def settle(composed: DictConfig, error: str | None = None) -> None:
 
 
 def run(composed: DictConfig) -> float | None:
-    """Gives a sweeper the validation accuracy, or the validation error if it minimises."""
+    """Gives a sweeper the validation score, or the validation error if it minimises."""
     hydra: Any = HydraConfig.get()
     side_by_side = "joblib" in hydra.launcher._target_
-    job = prepare(composed, hydra.job.num if side_by_side else None)
-    lab, setup, label = job.lab, job.setup, naming.label(job.config, hydra, job.strategy, job.setup)
-    weights = job.config["search"]["weights"]
-    if "direction" in hydra.sweeper and not lab.splitting.validation:
-        raise UserError("A sweeper optimises the validation score, and dataset.validation is 0.")
+    job = prepare(composed, hydra, hydra.job.num if side_by_side else None)
+    runner, listing = JobRunner(job), job.listing
+    if "direction" in hydra.sweeper and not runner.lessons.splitting.validation:
+        raise UserError("A sweeper optimises the validation score, so give dataset.validation a share above 0.")
     try:
-        rehearse(job.strategy(setup), job.seeds[0], lab)
+        runner.check()
     except NotApplicable as reason:
-        if not (weights and label.named):
+        if not (job.search.weights and listing.named):
             raise
-        note(f"{label.name} is left out: {reason}", lab.world)
+        note(f"{listing.name} is left out: {reason}", runner.processes)
         settle(composed)
         return None
 
-    log.info("%s on %s, seeds %s", label.name, lab.data.name, job.seeds)
-    title = f"{lab.data.name if label.experiment == 'main' else label.experiment}: {label.name}"
+    log.info("%s on %s, seeds %s", listing.name, job.data.name, job.seeds)
+    title = f"{job.data.name if listing.experiment == 'main' else listing.experiment}: {listing.name}"
     if "dataset" in (hydra.sweeper.get("params") or ()):
-        title = f"{lab.data.name}, {title}"
-    course = Course(lab, Store(job.store))
-    if weights and any(lesson.transfers for lesson in job.strategy(setup)):
-        with progress_bar(f"{title} (search)", lab.world, live=not side_by_side) as progress:
-            setup = search_weight(
-                job.strategy, setup, weights, job.config["search"]["seeds"], job.seeds, course, progress
-            )
-        label = replace(label, settings=label.settings | {"strategy.weight": setup.options.weight})
-        note(f"{label.name}: the search chose strategy.weight={setup.options.weight}", lab.world)
+        title = f"{job.data.name}, {title}"
+    if job.search.weights and any(lesson.transfers for lesson in job.lessons):
+        with progress_bar(f"{title} (search)", runner.processes, live=not side_by_side) as progress:
+            runner = JobRunner(search_weight(job, progress))
+        note(f"{listing.name}: the search chose strategy.weight={runner.job.setup.options.weight}", runner.processes)
     settle(composed)
-    with progress_bar(title, lab.world, live=not side_by_side) as progress:
-        score = validation_score(run_condition(job.strategy(setup), job.seeds, course, label, job.out, progress))
-    return 1 - score if "minimize" in str(hydra.sweeper.get("direction", "")) else score
+    with progress_bar(title, runner.processes, live=not side_by_side) as progress:
+        metric = runner.lessons.scorer.metric
+        score = validation_score(runner.run(progress), metric)
+    return metric.higher_is_better - score if "minimize" in str(hydra.sweeper.get("direction", "")) else score

@@ -8,16 +8,17 @@ from omegaconf import DictConfig
 
 from distill.cli.configs import flatten, pinned, to_yaml
 from distill.cli.overrides import key_of
-from distill.plan.lessons import Lesson
+from distill.plan.job import Listing
 from distill.plan.settings import StrategyOptions
-from distill.plan.strategies import Setup, Strategy
-from distill.runner.run import Label
+from distill.plan.setup import Setup, Strategy
+from distill.runner.keys import fingerprint
 
-GROUPS = ("dataset", "student", "teacher", "assistant", "loss", "label_loss", "optimizer", "strategy")
+GROUPS = ("dataset", "student", "teacher", "assistant", "loss", "label_loss", "view", "optimizer", "strategy")
 RUNTIME = ("seeds", "device", "out", "store", "data_dir", "launch", "experiment_name", "condition_name", "baseline")
+REPORTING = ("baselines", "metrics", "linear_reference")
 
 
-def label(config: Mapping[str, Any], hydra: DictConfig, strategy: Strategy, setup: Setup) -> Label:
+def listing(config: Mapping[str, Any], hydra: DictConfig, strategy: Strategy, setup: Setup) -> Listing:
     choices = hydra.runtime.choices
     ignored = _ignored(config, strategy, setup)
     settings = {group: choices[group] for group in GROUPS if choices.get(group)} | flatten(config)
@@ -36,11 +37,11 @@ def label(config: Mapping[str, Any], hydra: DictConfig, strategy: Strategy, setu
         if key == "strategy._target_" or not _within(key, ignored)
     ]
     given = config["condition_name"] or choices.get("condition")
-    return Label(
+    return Listing(
         experiment=config["experiment_name"] or choices.get("experiment") or "main",
         name=" ".join([given or choices["strategy"], *apart]),
         strategy=choices["strategy"],
-        student=setup.student,
+        baselines=config["baselines"],
         baseline=config["baseline"],
         settings=settings,
         config=to_yaml({key: value for key, value in config.items() if key != "launch"}),
@@ -52,7 +53,7 @@ def _ignored(config: Mapping[str, Any], strategy: Strategy, setup: Setup) -> lis
     """The keys that make no difference to this strategy's lessons."""
     lessons = strategy(setup)
     learners = [learner for lesson in lessons for learner in lesson.learners]
-    ignored = [*RUNTIME, "runtime.checkpoint_seconds", "runtime.cuda_graphs", "strategy._target_"]
+    ignored = [*RUNTIME, *REPORTING, "runtime.checkpoint_seconds", "runtime.cuda_graphs", "strategy._target_"]
     judged = any(learner.examples.judge for learner in learners)
     if not judged:
         ignored.append("judge_l2")
@@ -63,18 +64,20 @@ def _ignored(config: Mapping[str, Any], strategy: Strategy, setup: Setup) -> lis
     if not any(learner.model is setup.assistant for learner in learners):
         ignored.append("assistant")
     if not any(lesson.transfers for lesson in lessons):
-        ignored += ["loss", "also", "search"]
+        ignored += ["loss", "also", "search", "trainer.unlabeled_share"]
     if not config["search"]["weights"]:
         ignored.append("search")
+    as_it_is = fingerprint(lessons)
     for option, value in vars(setup.options).items():
-        other: dict[str, Any] = {option: not value if isinstance(value, bool) else value + 1}
-        if _shape(strategy(replace(setup, options=StrategyOptions(**vars(setup.options) | other)))) == _shape(lessons):
+        other: Any = (
+            not value if isinstance(value, bool) else value + 1 if isinstance(value, int) else value / 2 + 0.123
+        )
+        if (
+            fingerprint(strategy(replace(setup, options=StrategyOptions(**vars(setup.options) | {option: other}))))
+            == as_it_is
+        ):
             ignored.append(f"strategy.{option}")
     return ignored
-
-
-def _shape(lessons: Sequence[Lesson]) -> list[Any]:
-    return [list(lesson.terms.items()) for lesson in lessons]
 
 
 def _within(key: str, sections: Sequence[str]) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 from hydra.core.config_store import ConfigStore
 from omegaconf import OmegaConf
 
-from distill.plan.settings import Runtime, StrategyOptions, Trainer
+from distill.plan.settings import Runtime, Search, StrategyOptions, Trainer
 
 
 @dataclass
@@ -20,12 +20,6 @@ class ExamplesConfig:
     pool: str = "train"
     count: int | None = None
     pick: str = "any"
-
-
-@dataclass
-class SearchConfig:
-    weights: list[float] = field(default_factory=list)  # candidates for strategy.weight
-    seeds: list[int] = field(default_factory=lambda: [1000, 1001])
 
 
 @dataclass
@@ -46,6 +40,7 @@ class Config:
     loss: dict[str, Any] = field(default_factory=dict)
     also: dict[str, Any] = field(default_factory=dict)  # more losses: +loss@also.NAME=NAME
     label_loss: dict[str, Any] = field(default_factory=dict)
+    view: dict[str, Any] = field(default_factory=dict)
     optimizer: dict[str, Any] = field(default_factory=dict)
     trainer: Trainer = field(default_factory=Trainer)
     teacher_optimizer: dict[str, Any] = field(default_factory=dict)  # where the teacher's differs
@@ -53,10 +48,14 @@ class Config:
     student_examples: ExamplesConfig = field(default_factory=ExamplesConfig)
     teacher_examples: ExamplesConfig = field(default_factory=ExamplesConfig)
     judge_l2: float = 5.0  # of the network that ranks hard and easy examples
-    search: SearchConfig = field(default_factory=SearchConfig)
+    search: Search = field(default_factory=Search)
     experiment_name: str | None = None
     condition_name: str | None = None
     baseline: str | None = None  # the condition that all others are compared with
+    baselines: list[str] = field(default_factory=list)  # These conditions join the default baselines.
+    metric: str | None = None  # It chooses the epoch and gets the verdict.
+    metrics: list[str] = field(default_factory=list)
+    linear_reference: bool = True
 
     seeds: Any = 10  # a count or a list, which no schema can say
     device: str = "auto"
@@ -67,5 +66,5 @@ class Config:
     launch: LaunchConfig = field(default_factory=LaunchConfig)
 
 
-OmegaConf.register_new_resolver("smaller", lambda first, second: min(first, second), replace=True)
+OmegaConf.register_new_resolver("smaller", lambda first, second: min(first, second or first), replace=True)
 ConfigStore.instance().store("schema", Config)

@@ -1,9 +1,9 @@
 """From a resolved config to the typed parts that training takes."""
 
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
@@ -12,12 +12,11 @@ from distill.data.splits import Splitting
 from distill.errors import UserError
 from distill.files import default_data_dir
 from distill.plan.lessons import Examples, Learner, Lesson, Loss, Term
+from distill.plan.optimizer import Optimizer
 from distill.plan.settings import Runtime, StrategyOptions, Trainer, seed_list
-from distill.plan.strategies import Setup, Strategy
-from distill.recipe import Recipe, checked_options
-from distill.training.optimizers import Optimizer
+from distill.plan.setup import Setup, Strategy
+from distill.recipe import Recipe, checked_options, divide, with_recipe
 
-T = TypeVar("T")
 Section = Mapping[str, Any]
 
 
@@ -34,12 +33,13 @@ def make_strategy(config: Section) -> Strategy:
 
 
 def make_setup(config: Section) -> Setup:
-    label_loss = _with_recipe(Loss, config["label_loss"], "label_loss")
-    losses = [_with_recipe(Loss, config["loss"], "loss")]
-    losses += [_with_recipe(Loss, loss, f"also.{name}") for name, loss in config["also"].items()]
-    optimizer, trainer = _with_recipe(Optimizer, config["optimizer"], "optimizer"), Trainer(**config["trainer"])
+    label_loss = with_recipe(Loss, config["label_loss"], "label_loss")
+    losses = [with_recipe(Loss, config["loss"], "loss")]
+    losses += [with_recipe(Loss, loss, f"also.{name}") for name, loss in config["also"].items()]
+    optimizer, trainer = with_recipe(Optimizer, config["optimizer"], "optimizer"), Trainer(**config["trainer"])
 
-    teacher = _teacher(config, trainer)
+    view = Recipe.from_config(config["view"], "view") if config["view"] else None
+    teacher = replace(_teacher(config, trainer), view=view)
     ranker = replace(teacher.optimizer, l2=config["judge_l2"])
     judge = Lesson({replace(teacher, optimizer=ranker, examples=Examples("reserve")): [Term(Loss(label_loss.cost))]})
     studied, taught = (
@@ -51,12 +51,18 @@ def make_setup(config: Section) -> Setup:
 
     return Setup(
         student=Learner(
-            "student", "student", Recipe.from_config(config["student"], "student"), optimizer, trainer, studied
+            "student",
+            "student",
+            Recipe.from_config(config["student"], "student"),
+            optimizer,
+            trainer,
+            studied,
+            view=view,
         ),
         teacher=replace(teacher, examples=taught),
         label_loss=label_loss,
         losses=losses,
-        options=StrategyOptions(**_divide(StrategyOptions, config["strategy"], "strategy")[0]),
+        options=StrategyOptions(**divide(StrategyOptions, config["strategy"], "strategy")[0]),
         assistant=Recipe.from_config(config["assistant"], "assistant") if config["assistant"] else None,
     )
 
@@ -70,7 +76,7 @@ def load_data(config: Section) -> tuple[Dataset, Splitting]:
 
 
 def _data_recipe(config: Section) -> tuple[Recipe, Splitting]:
-    own, rest = _divide(Splitting, config["dataset"], "dataset")
+    own, rest = divide(Splitting, config["dataset"], "dataset")
     if "train" in rest and rest["_target_"] == "distill.data.digits.load":
         raise UserError("dataset.train needs dataset=text_files or dataset=image_folder.")
     return Recipe.from_config(rest, "dataset"), Splitting(**own)
@@ -84,17 +90,5 @@ def _teacher(config: Section, trainer: Trainer) -> Learner:
     own = replace(trainer, **checked_options(Trainer, config["teacher_trainer"], "teacher_trainer"))
     recipe = Recipe.from_config(model, "teacher")
     return Learner(
-        "teacher", "teacher", recipe, _with_recipe(Optimizer, optimizer, "teacher_optimizer"), own, train=train
+        "teacher", "teacher", recipe, with_recipe(Optimizer, optimizer, "teacher_optimizer"), own, train=train
     )
-
-
-def _with_recipe(kind: type[T], section: Section, where: str) -> T:
-    own, rest = _divide(kind, section, where)
-    return kind(**own, **{"recipe": Recipe.from_config(rest, where)})
-
-
-def _divide(kind: Any, section: Section, where: str) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The keys that are fields of this dataclass, checked, and the rest, which belong to the `_target_`."""
-    names = {field.name for field in fields(kind)}
-    own = checked_options(kind, {key: value for key, value in section.items() if key in names}, where)
-    return own, {key: value for key, value in section.items() if key not in names}

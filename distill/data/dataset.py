@@ -1,35 +1,56 @@
-"""A data set: every example under one index, and each seed's split of those indices."""
+"""A data set: every example under one index, in the form that a model reads."""
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
-UNLABELED = -1
-NOISE_WIDTH = 4
-GATHERED = 100_000  # values
+from distill.tasks.task import CLASSIFICATION, UNLABELED, Task
+
+__all__ = ["UNLABELED", "Dataset", "Inputs", "ModelInput", "Tensors", "each", "hashes_of", "tensor_digest"]
+
+GATHERED_VALUES = 100_000
+ModelInput = Any  # A batch of examples: a tensor, or a dictionary of tensors.
+
+
+def each(function: Callable[[Tensor], Any], batch: ModelInput) -> ModelInput:
+    """Apply a function to a batch's tensor, or to each of its tensors."""
+    return function(batch) if isinstance(batch, Tensor) else {key: function(value) for key, value in batch.items()}
+
+
+def tensors_of(batch: ModelInput) -> list[Tensor]:
+    return [batch] if isinstance(batch, Tensor) else list(batch.values())
 
 
 def tensor_digest(*tensors: Tensor) -> str:
     digest = hashlib.sha256()
     for tensor in tensors:
         digest.update(f"{tensor.dtype}{tuple(tensor.shape)}".encode())
-        digest.update(tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data)
+        if tensor.numel():
+            digest.update(tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data)
     return digest.hexdigest()
+
+
+def hashes_of(contents: Iterable[bytes]) -> np.ndarray:
+    """An int64 for each example, the same in every process."""
+    return np.frombuffer(b"".join(hashlib.sha256(content).digest()[:8] for content in contents), "<i8")
 
 
 class Inputs(ABC):
     """Examples in the form that a model reads."""
 
-    # All that `predict` needs to bring new examples into this form, as JSON; saved with each model.
-    # "kind" is "vector", "image" or "text". Vectors and images have "shape", texts "vocabulary".
+    # All that `predict` needs to bring new examples into this form. It is saved with each model, as JSON.
+    # "kind" is "vector", "image" or "text". Vectors and images have a "shape", and texts a "vocabulary".
     form: dict[str, Any]
+    # Each example's length, where batches are padded. Evaluation uses it to batch like with like.
+    lengths: Tensor | None = None
 
     @property
     @abstractmethod
@@ -40,44 +61,62 @@ class Inputs(ABC):
     def __len__(self) -> int: ...
 
     @abstractmethod
-    def take(self, rows: Tensor) -> Tensor:
+    def take(self, rows: Tensor) -> ModelInput:
         """The batch of these rows (a 1-D CPU tensor), on the device, without reading anything back from it."""
 
     @abstractmethod
     def to(self, device: torch.device) -> Self:
         """These inputs, giving their batches on `device`."""
 
-    def batches(self, plan: Iterable[Tensor]) -> Iterator[Tensor]:
-        """`take` for each entry in turn. Inputs on disk override this to read ahead."""
+    def batches(self, plan: Iterable[Tensor]) -> Iterator[ModelInput]:
+        """`take` for each entry in turn. The plan may be endless. Inputs on disk override this to read ahead."""
         return map(self.take, plan)
+
+    def hashes(self) -> np.ndarray:
+        """A number for each example, equal for copies. Zeros that pad an example do not count."""
+        batches = map(tensors_of, self.batches(torch.arange(len(self)).split(256)))
+        examples = (parts for batch in batches for parts in zip(*(part.cpu().numpy() for part in batch), strict=True))
+        return hashes_of(b"".join(part.tobytes().rstrip(b"\0") for part in parts) for parts in examples)
 
 
 class Tensors(Inputs):
-    """Examples that are the rows of one tensor."""
+    """Examples that are the rows of one tensor, or of each tensor in a dictionary."""
 
-    def __init__(self, values: Tensor, form: dict[str, Any] | None = None) -> None:
-        self.values = values
-        self.form = form or {"kind": "image" if values.ndim == 4 else "vector", "shape": list(values.shape[1:])}
+    def __init__(self, values: Tensor | Mapping[str, Tensor], form: dict[str, Any] | None = None) -> None:
+        self.values: ModelInput = values
+        self.first = tensors_of(values)[0]
+        self.form = form or {"kind": "image" if self.first.ndim == 4 else "vector", "shape": list(self.first.shape[1:])}
 
     @cached_property
     def digest(self) -> str:
-        return tensor_digest(self.values)
+        return tensor_digest(*tensors_of(self.values))
 
     def __len__(self) -> int:
-        return len(self.values)
+        return len(self.first)
 
-    def take(self, rows: Tensor) -> Tensor:
-        return self.values.index_select(0, rows.to(self.values.device, non_blocking=True))
+    def take(self, rows: Tensor) -> ModelInput:
+        rows = rows.to(self.first.device, non_blocking=True)
+        return each(lambda values: values.index_select(0, rows), self.values)
 
     def to(self, device: torch.device) -> Self:
-        return type(self)(self.values.to(device), self.form)
+        return type(self)(each(lambda values: values.to(device), self.values), self.form)
 
-    def batches(self, plan: Iterable[Tensor]) -> Iterator[Tensor]:
+    def batches(self, plan: Iterable[Tensor]) -> Iterator[ModelInput]:
         """Small batches are gathered many at a time, since a call costs more than its copying."""
         plan = iter(plan)
+        if not isinstance(self.values, Tensor):
+            yield from map(self.take, plan)
         for first in plan:
-            several = [first, *islice(plan, GATHERED // max(1, len(first) * self.values[0].numel()))]
+            several = [first, *islice(plan, GATHERED_VALUES // max(1, len(first) * self.first[0].numel()))]
             yield from self.take(torch.cat(several)).split([len(rows) for rows in several])
+
+    def hashes(self) -> np.ndarray:
+        """Where the columns allow few combinations, equal rows are no copies: different examples must coincide."""
+        combinations = 1
+        for column in (column for values in tensors_of(self.values) for column in values.reshape(len(self), -1).T):
+            if self.form["kind"] == "text" or (combinations := combinations * len(column.unique())) > 10 * len(self):
+                return super().hashes()
+        return hashes_of(f"{self.digest} {row}".encode() for row in range(len(self)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,17 +125,22 @@ class Dataset:
 
     name: str
     inputs: Inputs
-    labels: Tensor  # int64, an index into `classes`, or UNLABELED
-    classes: list[str]  # as the user wrote them
-    test_rows: Tensor  # int64; all other rows are for training
-    subset: bool = False  # fewer rows than the publisher's set
-    notes: list[str] = field(default_factory=list)  # sentences for the report
-    # Maps a training batch and uniform noise (batch × NOISE_WIDTH, its only randomness) to a new view.
-    augment: Callable[[Tensor, Tensor], Tensor] | None = None
-    # The raw texts by row, read on demand, for a teacher with its own tokenizer.
-    texts: Callable[[], Sequence[str]] | None = None
+    labels: Tensor  # For classification, an int64 index into `classes`, or UNLABELED.
+    classes: list[str]  # The names of a model's outputs, as the user wrote them.
+    test_rows: Tensor  # All other rows are for training.
+    subset: bool = False  # It has fewer rows than the publisher's set.
+    notes: list[str] = field(default_factory=list)  # Sentences for the report.
+    augment: Callable[..., Any] | None = None  # The view of learners that name none.
+    texts: Callable[[], Sequence[str]] | None = None  # Reads the raw texts, for a model with its own tokenizer.
+    few_labels_view: Callable[..., Any] | None = None  # It stands in for `augment` where labels are scarce.
+    task: Task = CLASSIFICATION
+    agreement: bool = False  # The labels are another model's answers, so scores measure agreement with it.
 
     @cached_property
     def digest(self) -> str:
-        parts = self.inputs.digest, tensor_digest(self.labels, self.test_rows), self.classes, bool(self.augment)
+        parts = self.inputs.digest, tensor_digest(self.labels, self.test_rows), self.classes, self.task.name
         return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+    @cached_property
+    def hashes(self) -> np.ndarray:
+        return self.inputs.hashes()

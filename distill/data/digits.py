@@ -8,10 +8,12 @@ import numpy as np
 import torch
 
 from distill.data.dataset import Dataset, Tensors
+from distill.data.views import affine
 from distill.errors import UserError
 from distill.seeding import permutation
 
 COUNT, SOURCE_SIDE, SIDE = 5000, 28, 20
+FORM = {"kind": "vector", "shape": [SIDE * SIDE], "image_shape": [1, SIDE, SIDE]}
 
 
 @cache
@@ -24,10 +26,11 @@ def load(test: int = 1000) -> Dataset:
     columns_first = images.transpose(0, 2, 1).reshape(COUNT, -1)
     return Dataset(
         name="digits",
-        inputs=Tensors(torch.from_numpy(columns_first).float()),
+        inputs=Tensors(torch.from_numpy(columns_first).float(), FORM),
         labels=torch.arange(10).repeat_interleave(COUNT // 10),
         classes=[str(digit) for digit in range(10)],
         test_rows=permutation(COUNT, "digits")[:test].sort().values,
+        few_labels_view=affine,
     )
 
 

@@ -25,19 +25,33 @@ def text_form(vocabulary: list[str], max_length: int) -> dict[str, Any]:
 class Tokens(Inputs):
     """Text i is `flat[offsets[i]:offsets[i + 1]]`. A batch is int64, padded on the right with 0."""
 
-    def __init__(self, flat: np.ndarray, offsets: np.ndarray, form: dict[str, Any], digest: str | None = None) -> None:
-        self.flat, self.offsets, self.form, self._digest = np.asarray(flat), offsets, form, digest
+    lengths: Tensor
+
+    def __init__(
+        self,
+        flat: np.ndarray,
+        offsets: np.ndarray,
+        form: dict[str, Any],
+        digest: str | None = None,
+        text_hashes: np.ndarray | None = None,
+    ) -> None:
+        self.flat, self.offsets, self.form = np.asarray(flat), offsets, form
+        self._digest, self.text_hashes = digest, text_hashes
         self.lengths = torch.from_numpy(np.diff(offsets))
         self.resident: Tensor | None = None  # `flat` on an accelerator
 
     @property
     def digest(self) -> str:
         if self._digest is None:
-            digest = hashlib.sha256(json.dumps(self.form, sort_keys=True).encode())
+            digest = hashlib.sha256(json.dumps(self.form["vocabulary"]).encode())
             digest.update(self.offsets.data)
             digest.update(self.flat.data)
             self._digest = digest.hexdigest()
         return self._digest
+
+    def hashes(self) -> np.ndarray:
+        """Those of the raw texts are better, since they do not depend on the vocabulary."""
+        return super().hashes() if self.text_hashes is None else self.text_hashes
 
     def __len__(self) -> int:
         return len(self.lengths)

@@ -4,7 +4,7 @@ from distill.losses.common import stackable
 from distill.losses.crd import CRD
 from distill.losses.features import FitNet, attention, fitnet
 from distill.losses.labels import binary_cross_entropy, cross_entropy
-from distill.losses.logits import dist, dkd, kd, mse_logits, mse_probs, sigmoid_kd
+from distill.losses.logits import consistency, dist, dkd, kd, mse_logits, mse_probs, sigmoid_kd
 from distill.losses.relations import pkt, rkd, similarity
 from distill.losses.review import ReviewKD
 
@@ -14,6 +14,7 @@ __all__ = [
     "ReviewKD",
     "attention",
     "binary_cross_entropy",
+    "consistency",
     "cross_entropy",
     "dist",
     "dkd",

@@ -11,6 +11,7 @@ from distill.data.dataset import UNLABELED
 from distill.errors import UserError
 from distill.losses.common import TINY, alike, check_positive, stackable
 from distill.losses.labels import is_label
+from distill.tasks.task import CLASSIFICATION, Task
 
 
 @stackable
@@ -24,6 +25,13 @@ def mse_probs(student: Tensor, teacher: Tensor) -> Tensor:
     """Mean squared difference of the probabilities (Tarvainen and Valpola 2017)."""
     student, teacher = alike(student, teacher)
     return mse_logits(student.softmax(-1), teacher.softmax(-1))
+
+
+@stackable
+def consistency(student: Tensor, teacher: Tensor, task: Task = CLASSIFICATION) -> Tensor:
+    """The squared distance between the probabilities. Unlike `mse_probs`, it does not shrink with more classes."""
+    student, teacher = alike(student, teacher)
+    return (task.probabilities(student) - task.probabilities(teacher)).square().sum(-1).mean(-1)
 
 
 @stackable

@@ -1,15 +1,35 @@
 """A model's logits for many examples: the one path of evaluation, stored teacher outputs and `predict`."""
 
+import inspect
 import math
+from collections.abc import Callable, Mapping
+from functools import cache
 
 import torch
 from torch import Tensor, nn
 
-from distill.data.dataset import Inputs
+from distill.data.dataset import Inputs, ModelInput
+from distill.models.protocol import LimitsTokens
 
 MOST_EXAMPLES = 1024
-MOST_VALUES = 400_000  # pixels in a batch of images
-MOST_TOKENS = 16_384  # in a batch of texts, padding included
+MOST_VALUES = 400_000  # The pixels in a batch of images.
+MOST_TOKENS = 16_384  # In a batch of texts, padding included.
+
+
+def call(module: nn.Module, batch: ModelInput) -> Tensor:
+    """A model's logits. A dictionary's tensors are passed by name, unless the model takes a single argument."""
+    by_name = not isinstance(batch, Tensor) and _takes_names(type(module).forward, tuple(batch))
+    output = module(**batch) if by_name else module(batch)
+    return output["logits"] if isinstance(output, Mapping) else output  # Hugging Face's outputs are mappings.
+
+
+@cache
+def _takes_names(forward: Callable[..., object], keys: tuple[str, ...]) -> bool:
+    try:
+        inspect.signature(forward).bind(None, **dict.fromkeys(keys))
+    except TypeError:
+        return False
+    return True
 
 
 @torch.no_grad()
@@ -18,16 +38,16 @@ def logits(module: nn.Module, inputs: Inputs, rows: Tensor | None = None) -> Ten
     rows = torch.arange(len(inputs)) if rows is None else rows
     if module.training:
         module.eval()
-    lengths = getattr(inputs, "lengths", None)
-    if lengths is None:
+    if inputs.lengths is None:
         size = min(MOST_EXAMPLES, max(16, MOST_VALUES // math.prod(inputs.form.get("shape", ()))))
-        return torch.cat([module(batch) for batch in inputs.batches(rows.split(size))])
+        return torch.cat([call(module, batch) for batch in inputs.batches(rows.split(size))])
 
-    lengths, order = lengths[rows].sort(descending=True, stable=True)
-    plan, start, most_tokens = [], 0, getattr(module, "most_tokens", None) or MOST_TOKENS
+    lengths, order = inputs.lengths[rows].sort(descending=True, stable=True)
+    most_tokens = (module.most_tokens if isinstance(module, LimitsTokens) else None) or MOST_TOKENS
+    plan, start = [], 0
     while start < len(rows):
         size = min(MOST_EXAMPLES, max(1, most_tokens // max(1, int(lengths[start]))))
         plan.append(rows[order[start : start + size]])
         start += size
-    found = torch.cat([module(batch) for batch in inputs.batches(plan)])
+    found = torch.cat([call(module, batch) for batch in inputs.batches(plan)])
     return found[order.argsort().to(found.device)]

@@ -1,12 +1,22 @@
 """What a model may offer beyond `forward`. Each part is optional, and `docs/extending.md` describes them all."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, Self, runtime_checkable
 
+import numpy as np
 from torch import Tensor
 
 from distill.data.dataset import Dataset, Inputs
+
+
+@dataclass(frozen=True)
+class Seen:
+    """The examples that a loaded model learnt from, directly or through its teachers. It is the module's `seen`."""
+
+    hashes: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    samples: Sequence[Sequence[int]] = ()  # Format 1 kept only a sample, hashed in the model's own input form.
 
 
 @runtime_checkable
@@ -68,6 +78,20 @@ class SavesExtras(Protocol):
 
     @classmethod
     def from_saved(cls, folder: Path, **arguments: Any) -> Self: ...
+
+
+@runtime_checkable
+class HasNotes(Protocol):
+    """Sentences for the report, such as how a teacher's file was read."""
+
+    notes: list[str]
+
+
+@runtime_checkable
+class LeavesGaps(Protocol):
+    """A frozen teacher gives NaN for the rows that it has no answer for, and those rows teach nothing."""
+
+    leaves_gaps: bool
 
 
 @runtime_checkable

@@ -1,23 +1,41 @@
 """A model's folder: safetensors weights, and JSON for its architecture, classes and input form."""
 
 import json
+import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors
 import safetensors.torch
 import torch
 from torch import Tensor, nn
 
 from distill.errors import UserError
-from distill.files import read_json, read_versioned
+from distill.files import file_digest, read_json, read_versioned
+from distill.models.architectures import ARCHITECTURES, architecture_name, from_format_1
+from distill.models.protocol import SavesExtras, Seen
 from distill.recipe import Recipe
+from distill.tasks.task import CLASSIFICATION, Task, task_named
 
-FORMAT_VERSION = 1
-WEIGHTS = "weights.safetensors"
+FORMAT_VERSION = 2
+DESCRIPTION, WEIGHTS, SEEN = "model.json", "weights.safetensors", "seen.npy"
+NOTHING = np.zeros(0, np.int64)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Maps a module's outputs to calibrated logits or, for regression, to the user's units."""
+
+    scale: float = 1.0
+    shift: Sequence[float] = (0.0,)
+
+    def __call__(self, outputs: Tensor) -> Tensor:
+        return outputs * self.scale + outputs.new_tensor(self.shift)
 
 
 @dataclass(frozen=True)
@@ -25,34 +43,58 @@ class SavedModel:
     module: nn.Module
     classes: list[str]
     form: dict[str, Any]
-    trained_on: dict[str, Any]  # see distill.runner.leaks
+    task: Task = CLASSIFICATION
+    calibration: Calibration = field(default_factory=Calibration)
 
 
-def save_model(folder: Path, model: SavedModel, recipe: Recipe) -> None:
-    """`recipe` holds every argument that rebuilds the module."""
+def save_model(folder: Path, model: SavedModel, recipe: Recipe, seen: np.ndarray = NOTHING) -> None:
+    """`recipe` holds every argument that rebuilds the module, and `seen` the hashes of all that it learnt from."""
     folder.mkdir(parents=True)
     form = dict(model.form)
     if "vocabulary" in form:
         _write(folder / "vocabulary.json", form.pop("vocabulary"))
-    target = recipe.target
+    weights, places = {}, set()
+    for name, value in model.module.state_dict().items():
+        place = value.untyped_storage().data_ptr()  # safetensors refuses tied weights, so those are copied.
+        weights[name] = value.to("cpu", memory_format=torch.contiguous_format, copy=place in places).contiguous()
+        places.add(place)
+    # `save_file` would make a file that only its owner can read, and hide the errno of a full disk.
+    (folder / WEIGHTS).write_bytes(safetensors.torch.save(weights))
+    np.save(folder / SEEN, seen)
+    if isinstance(model.module, SavesExtras):
+        model.module.save_extras(folder)
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
     description = {
         "format_version": FORMAT_VERSION,
-        "target": f"{target.__module__}.{getattr(target, '__qualname__', recipe.name)}",
+        "target": architecture_name(recipe.target),
         "arguments": recipe.options,
+        "task": model.task.name,
         "classes": model.classes,
         "form": form,
-        "trained_on": model.trained_on,
+        "calibration": asdict(model.calibration),
+        "checksums": {path.relative_to(folder).as_posix(): file_digest(path) for path in files},
     }
-    _write(folder / "model.json", description)
-    weights, seen = {}, set()
-    for name, value in model.module.state_dict().items():
-        place = value.untyped_storage().data_ptr()  # safetensors refuses tied weights, so those are copied
-        weights[name] = value.to("cpu", memory_format=torch.contiguous_format, copy=place in seen).contiguous()
-        seen.add(place)
-    # Not save_file, which makes a file that only its owner can read and hides the errno of a full disk.
-    (folder / WEIGHTS).write_bytes(safetensors.torch.save(weights))
-    if save_extras := getattr(model.module, "save_extras", None):
-        save_extras(folder)
+    _write(folder / DESCRIPTION, description)
+
+
+def save_calibrated(source: Path, folder: Path, calibration: Calibration) -> None:
+    """Copy a model's folder, with another calibration."""
+    shutil.copytree(source, folder, copy_function=shutil.copyfile)
+    _write(folder / DESCRIPTION, read_json(source / DESCRIPTION) | {"calibration": asdict(calibration)})
+
+
+def read_description(folder: Path) -> dict[str, Any]:
+    """A model.json of any format version in the newest one's terms, once the folder's files match their checksums."""
+    if not (folder / DESCRIPTION).is_file():
+        raise UserError(f"{folder} is not a model's folder: it has no model.json. See model_path in results.csv.")
+    description = read_versioned(folder / DESCRIPTION, FORMAT_VERSION)
+    if description["format_version"] == 1:
+        target = from_format_1(str(description.get("target")))
+        return description | {"target": target, "task": CLASSIFICATION.name, "calibration": {}}
+    for name, checksum in description.get("checksums", {WEIGHTS: None}).items():
+        if not (folder / name).is_file() or file_digest(folder / name) != checksum:
+            raise UserError(f"{folder / name} is missing or damaged: it does not match its checksum in model.json.")
+    return description
 
 
 def read_weights(folder: Path) -> dict[str, Tensor]:
@@ -62,6 +104,10 @@ def read_weights(folder: Path) -> dict[str, Tensor]:
         raise UserError(f"{folder / WEIGHTS} is damaged: {error}") from error
 
 
+def read_seen(folder: Path) -> np.ndarray:
+    return np.load(folder / SEEN) if (folder / SEEN).exists() else NOTHING
+
+
 def load_model(folder: Path | str, allow: Sequence[str] = (), into: nn.Module | None = None) -> SavedModel:
     """Open a model in evaluation mode on the CPU.
 
@@ -69,39 +115,41 @@ def load_model(folder: Path | str, allow: Sequence[str] = (), into: nn.Module | 
     that cannot be imported, such as one defined in a notebook, pass an instance as `into`.
     """
     folder = Path(folder)
-    if not (folder / "model.json").is_file():
-        raise UserError(f"{folder} is not a model's folder: it has no model.json. See model_path in results.csv.")
-    description = read_versioned(folder / "model.json", FORMAT_VERSION)
+    description = read_description(folder)
     try:
         form = description["form"]
         if (folder / "vocabulary.json").exists() or "vocabulary_size" in description["arguments"]:
             form["vocabulary"] = read_json(folder / "vocabulary.json")
         module = _rebuild(folder, description["target"], description["arguments"], allow) if into is None else into
         module.load_state_dict(read_weights(folder))
-        return SavedModel(module.eval(), description["classes"], form, description["trained_on"])
+        # The module itself carries its history, so that no way of making it a teacher loses that.
+        earlier = vars(module).get("seen", Seen()).samples if into is None else []
+        own = [description["trained_on"]["sample"]] if "trained_on" in description else []
+        vars(module)["seen"] = Seen(read_seen(folder), [*earlier, *own])
+        task, calibration = task_named(description["task"]), Calibration(**description["calibration"])
+        return SavedModel(module.eval(), description["classes"], form, task, calibration)
     except (KeyError, TypeError, RuntimeError) as error:
         raise UserError(f"{folder} does not hold the model that its model.json describes: {error}") from error
 
 
 def _rebuild(folder: Path, name: str, arguments: Mapping[str, Any], allow: Sequence[str]) -> nn.Module:
     def allowed(path: str) -> bool:
-        return any(f"{path}.".startswith(f"{package}.") for package in ("distill.models", "distill.teachers", *allow))
+        return name in ARCHITECTURES or any(f"{path}.".startswith(f"{package}.") for package in allow)
 
-    path, _, attribute = name.rpartition(".")
+    path, _, attribute = ARCHITECTURES.get(name, name).rpartition(".")
     if path == "__main__" or "<" in name:
         raise UserError(f"{folder} holds a model defined in a script; open it with load_model(folder, into=model).")
     if not allowed(path):
         raise UserError(f"{folder} needs the code of {name}. If you trust it, add --allow {name.split('.')[0]}.")
     try:
-        target = getattr(import_module(path), attribute)
+        target: Any = getattr(import_module(path), attribute)
     except (ImportError, AttributeError) as error:
         raise UserError(f"{folder} needs {name}, which cannot be imported: {error}") from error
-    # A module also exposes whatever it imported, and distill's own modules hold more than models.
-    is_model = isinstance(target, type) and issubclass(target, nn.Module)
-    if not allowed(getattr(target, "__module__", "")) or not (is_model or name.split(".")[0] in allow):
+    if not allowed(getattr(target, "__module__", "")):  # A module also exposes whatever it imported.
         raise UserError(f"{folder} names {name}, which is not a model of an allowed package.")
     with torch.random.fork_rng(devices=[]):
-        return target.from_saved(folder, **arguments) if hasattr(target, "from_saved") else target(**arguments)
+        build: Any = partial(target.from_saved, folder) if isinstance(target, SavesExtras) else target
+        return build(**arguments)
 
 
 def _write(path: Path, value: Any) -> None:

@@ -1,4 +1,4 @@
-"""What a strategy is made of. These only describe training; `distill.runner.lessons` carries it out."""
+"""What a strategy is made of. These only describe training, which `distill.runner` carries out."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,19 +6,23 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
+from distill.data import views
 from distill.data.splits import Split
-from distill.plan.settings import Trainer, require
+from distill.errors import require
+from distill.plan.optimizer import Optimizer
+from distill.plan.settings import Trainer
 from distill.recipe import Recipe
-from distill.training.optimizers import Optimizer
+
+CLEAN = Recipe(views.none)
 
 
 @dataclass(frozen=True)
 class Examples:
     """The labelled examples that a learner may see."""
 
-    pool: str = "train"  # "train", "reserve" or "all" of them
+    pool: str = "train"  # "train", "reserve" or "all" of them.
     count: int | None = None
-    pick: str = "any"  # or the "hard" or "easy" ones, by their loss under the learner of `judge`
+    pick: str = "any"  # Or the "hard" or "easy" ones, by their loss under the learner of `judge`.
     judge: "Lesson | None" = None
     without: "Examples | None" = None
 
@@ -38,28 +42,42 @@ class Examples:
 
 @dataclass(frozen=True)
 class Learner:
-    """A model, its optimizer and its examples. Learners with one name are the same learner."""
+    """A model, its optimizer, its examples and its view of them. Learners with one name are the same learner."""
 
-    name: str  # also picks its random streams, so a name has the same initial weights in every condition
-    role: str = field(compare=False)  # "student" or "teacher"
+    name: str  # It also picks the random streams, so a name has the same initial weights in every condition.
+    role: str = field(compare=False)  # "student", "teacher" or "reference".
     model: Recipe = field(compare=False)
     optimizer: Optimizer = field(compare=False)
     trainer: Trainer = field(compare=False)
     examples: Examples = field(compare=False, default=Examples())
-    train: bool = field(compare=False, default=True)  # False for a model trained elsewhere
+    train: bool = field(compare=False, default=True)  # False for a model that was trained elsewhere.
+    view: Recipe | None = field(compare=False, default=None)  # None takes the data set's.
+    # A copy starts each lesson with another learner's weights. With a `decay` it is their moving average.
+    copy_of: "Learner | None" = field(compare=False, default=None)
+    decay: float | None = field(compare=False, default=None)
 
 
 @dataclass(frozen=True)
 class Loss:
-    recipe: Recipe  # a function, or an nn.Module class if it has parameters or state
+    recipe: Recipe  # A function, or an nn.Module class if it has parameters or state.
     weight: float = 1.0
-    warmup: float = 0.0  # epochs over which its weight rises from 0
-    # None for logits; otherwise module paths, or a key of the model's `layers`.
+    warmup: float = 0.0  # The epochs over which its weight rises from 0.
+    # None reads the logits. Otherwise these are module paths, or a key of the model's `layers`.
     student_layers: str | list[str] | None = None
     teacher_layers: str | list[str] | None = None
+    ramp: float = 0.0  # The share of the lesson over which its weight rises from 0.
+    clean: bool = False  # The target is the source's output for the clean view, without dropout.
+    sharpen: float = 1.0  # The target's logits are multiplied by this.
+    threshold: float = 0.0  # A row teaches only if the source is at least this confident of it.
 
     def __post_init__(self) -> None:
         require(min(self.weight, self.warmup) >= 0, "A loss's weight and warmup cannot be negative.")
+        require(0 <= self.ramp <= 1 and 0 <= self.threshold <= 1, "A loss's ramp and threshold must be from 0 to 1.")
+        require(self.sharpen > 0, f"A loss's sharpen must be above 0, not {self.sharpen}.")
+        require(
+            not (self.teacher_layers and (self.threshold or self.sharpen != 1)),
+            f"{self.recipe.name} reads features, and only logits can be sharpened or thresholded.",
+        )
 
     @property
     def on_features(self) -> bool:
@@ -86,6 +104,13 @@ class Term:
     loss: Loss
     sources: tuple[Learner, ...] = ()
     weight: float = 1.0
+    view: Recipe | None = None  # What the learner sees for this term, if not its usual view.
+    source_view: Recipe | None = None  # What the sources see, if not the learner's view or the loss's clean one.
+
+    def views(self, learner: Learner) -> tuple[Recipe, Recipe]:
+        """The learner's view and the sources'."""
+        own = self.view or learner.view or CLEAN
+        return own, self.source_view or (CLEAN if self.loss.clean else own)
 
 
 @dataclass(frozen=True)
@@ -93,9 +118,20 @@ class Lesson:
     """One phase of training: the learners that update, each with its terms. Other sources are frozen."""
 
     terms: Mapping[Learner, Sequence[Term]]
+    hooks: Sequence[Recipe] = ()  # Each builds a `distill.training.hooks.Hook`, which runs after every step.
+    length: float = 1.0  # As a share of the trainer's steps.
+    # Of each class's unlabelled rows, the share that the frozen teacher is surest of. The others are left out.
+    surest: float | None = None
 
     def __post_init__(self) -> None:
         require(bool(self.terms) and all(self.terms.values()), "A lesson needs a learner, and a term for each.")
+        require(self.surest is None or len(self.frozen) == 1, "A lesson on the surest rows needs one frozen teacher.")
+        for learner in self.terms:
+            require(
+                learner.examples == self.lead.examples,
+                f"{self.lead.name} and {learner.name} learn in one lesson, from the same batches, but have different "
+                "examples. Give each its own in an earlier lesson, and both the same in this one.",
+            )
 
     @property
     def lead(self) -> Learner:
@@ -115,12 +151,7 @@ class Lesson:
     def learners(self) -> list[Learner]:
         return [*self.terms, *self.frozen]
 
-    def live(self, augmented: bool) -> list[Learner]:
-        """Who runs on every batch. A frozen teacher's stored logits do, unless features or new views are needed."""
-        on_features = {source for term in self.all_terms if term.loss.teacher_layers for source in term.sources}
-        return [*self.terms, *(source for source in self.frozen if augmented or source in on_features)]
-
     @property
     def transfers(self) -> bool:
-        """Whether anyone learns from another model, and so also from unlabelled examples."""
+        """Whether anyone learns from a model, and so also from unlabelled examples."""
         return any(term.sources for term in self.all_terms)

@@ -1,47 +1,47 @@
 """Plain settings. They are also the config's schema, so this module imports no torch."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from distill.errors import UserError
-
-
-def require(condition: bool, message: str) -> None:
-    if not condition:
-        raise UserError(message)
+from distill.errors import UserError, require
 
 
 @dataclass
 class Trainer:
-    """How long a lesson lasts."""
+    """How long a lesson lasts, and what a batch holds. `distill.runner.defaults` fills in what is None."""
 
-    epochs: int = 100
+    epochs: int | None = None  # Passes over the labelled rows.
     max_steps: int | None = None
-    batch_size: int = 64
-    patience: int | None = 5  # evaluations without a better validation score; None never stops early
-    evaluate_every: int | None = None  # steps; None is once an epoch
+    batch_size: int = 64  # The labelled rows in a batch.
+    patience: int | None = 5  # Evaluations without a better validation score. None never stops early.
+    evaluate_every: int | None = None  # In steps.
+    unlabeled_share: float = 0.75  # Of a batch, in lessons that learn from another model.
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
+        for name in "epochs", "max_steps", "batch_size", "patience", "evaluate_every":
+            value = getattr(self, name)
             require(value is None or value >= 1, f"trainer.{name}={value} must be at least 1.")
-
-    def steps(self, per_epoch: int) -> int:
-        return min(self.epochs * per_epoch, self.max_steps or self.epochs * per_epoch)
+        share = self.unlabeled_share
+        require(0 <= share < 1, f"trainer.unlabeled_share={share} must be from 0 to below 1.")
 
 
 @dataclass
 class StrategyOptions:
     """One schema for all strategies, so that a sweep over them can set any of these."""
 
-    weight: float = 1.0  # of learning from another model, times the loss's own weight
-    label_weight: float = 1.0  # of the labels meanwhile
-    pretrain: bool = True  # students first learn from the labels alone
+    weight: float = 1.0  # Of learning from another model. It multiplies the loss's own weight.
+    label_weight: float = 1.0  # Of the labels in the same lesson.
+    pretrain: bool = True  # Students first learn from the labels alone.
     peers: int = 2
     teachers: int = 1
     generations: int = 3
+    rounds: int = 0  # Of self-training on the surest rows. With 0 the targets follow the student at every step.
+    decay: float = 0.99  # Of a mean teacher's moving average.
 
     def __post_init__(self) -> None:
-        for name, least in ("weight", 0), ("label_weight", 0), ("peers", 2), ("teachers", 1), ("generations", 2):
+        lowest = {"weight": 0, "label_weight": 0, "peers": 2, "teachers": 1, "generations": 2, "rounds": 0, "decay": 0}
+        require(self.decay < 1, f"strategy.decay={self.decay} must be below 1.")
+        for name, least in lowest.items():
             require(getattr(self, name) >= least, f"strategy.{name}={getattr(self, name)} must be at least {least}.")
         require(self.weight + self.label_weight > 0, "strategy.weight and strategy.label_weight cannot both be 0.")
 
@@ -50,13 +50,21 @@ class StrategyOptions:
 class Runtime:
     """How the work is done."""
 
-    precision: str = "float32"  # or "bf16", for the models' forward pass in training
-    fast: bool = True  # False trains with stock modules and optimizers, one seed at a time
+    precision: str = "float32"  # With "bf16", the models' forward pass in training is in bfloat16.
+    fast: bool = True  # False trains with stock modules and optimizers, one seed at a time.
     cuda_graphs: bool = False
     checkpoint_seconds: float = 120.0
 
     def __post_init__(self) -> None:
         require(self.precision in ("float32", "bf16"), f"runtime.precision={self.precision} must be float32 or bf16.")
+
+
+@dataclass
+class Search:
+    """Candidates for `strategy.weight`, and the seeds that they are tried on."""
+
+    weights: list[float] = field(default_factory=list)
+    seeds: list[int] = field(default_factory=lambda: [1000, 1001])
 
 
 def seed_list(seeds: object) -> list[int]:

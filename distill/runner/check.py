@@ -1,76 +1,99 @@
-"""One step of every lesson with throwaway models, so that a misfit shows before any training."""
+"""The check before training: one step of every lesson with throwaway models, so that a misfit shows at once."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+import torch
 from torch import Tensor, nn
 
-from distill.errors import NotApplicable, UserError
-from distill.models.build import check_kind
+from distill.data.dataset import Inputs, Tensors
+from distill.errors import NotApplicable, UserError, require
+from distill.models.protocol import HasNotes
 from distill.plan.lessons import Learner, Lesson
-from distill.runner.state import refuse_if_it_saw_the_test_set
+from distill.runner.lessons import LessonRunner
+from distill.runner.models import fits_itself
 from distill.teachers.class_order import CONFIRMING_EXAMPLES, confirm_order
-from distill.training.batches import Material
-from distill.training.lab import Lab
-from distill.training.step import Classroom
+from distill.training.batches import SeedData
+from distill.training.step import TrainStep
 
 EXAMPLES = 4
 
 
-def rehearse(lessons: Sequence[Lesson], seed: int, lab: Lab) -> None:
-    """It also compiles the fast kernels, which keeps that out of the training time."""
-    if not lessons:
-        raise UserError("This strategy has nothing to train.")
-    lab = lab.alone()
+def check_lessons(lessons: Sequence[Lesson], seed: int, runner: LessonRunner) -> list[str]:
+    """Returns the models' notes for the report. It also compiles the kernels, which keeps that out of the timing."""
+    require(bool(lessons), "This strategy has nothing to train.")
     trained: set[Learner] = set()
-    for lesson in lessons:
-        for learner in lesson.frozen:
-            if learner.train and learner not in trained:
-                raise UserError(f"The {learner.name} teaches before any lesson has trained it.")
+    notes: list[str] = []
+    for lesson in map(runner.with_defaults, lessons):
+        for source in lesson.frozen:
+            ready = not source.train or (source.copy_of or source) in trained or source.decay is not None
+            require(ready, f"The {source.name} teaches before any lesson has trained it.")
         for learner in lesson.terms:
-            if not learner.train:
-                raise UserError(f"This strategy trains the {learner.name}, which is set to be used as it is.")
+            require(learner.train, f"This strategy trains the {learner.name}, which is set to be used as it is.")
+            require(
+                not fits_itself(learner) or not (lesson.transfers or len(lesson.terms) > 1),
+                f"The {learner.role}, {learner.model.name}, learns only from labels, and not from another model.",
+            )
         trained.update(lesson.terms)
-        pool = lesson.lead.examples.pool_of(lab.split(seed))
+        pool = lesson.lead.examples.pool_of(runner.split(seed))
         lesson.lead.examples.check_count(len(pool))
-        room = classroom(lesson, pool[:EXAMPLES], seed, lab)
-        with _explained("The lesson cannot run with these models, losses and optimizer", NotApplicable), room.running():
-            room.set_modes()
-            room.step(next(room.feed.batches(0)), 0)
-            room.settle()
-        del room
-
-
-def classroom(lesson: Lesson, rows: Tensor, seed: int, lab: Lab) -> Classroom:
-    """The lesson on these rows alone, with untrained models."""
-    live = lesson.live(bool(lab.data.augment))
-    models, stored = {}, {}
-    for learner in lesson.learners:
-        model, logits = _try_model(learner, rows, seed, lab)
-        if learner in live:
-            models[learner] = [model]
+        if fits_itself(lesson.lead):
+            _try_model(lesson.lead, pool[:EXAMPLES], seed, runner, notes)
         else:
-            stored[learner] = logits
+            one_step(trial(lesson, pool[:EXAMPLES], seed, runner, notes))
+    return list(dict.fromkeys(notes))
+
+
+def one_step(step: TrainStep) -> None:
+    with _explained("The lesson cannot run with these models, losses and optimizer", NotApplicable), step.running():
+        step(next(step.batches_from(0)), 0)
+        step.settle()
+
+
+def trial(lesson: Lesson, rows: Tensor, seed: int, runner: LessonRunner, notes: list[str]) -> TrainStep:
+    """The lesson on these rows and a few unlabelled ones, with untrained models."""
+    unlabeled = runner.split(seed).unlabeled[: EXAMPLES * lesson.transfers]
+    tried = {who: _try_model(who, torch.cat([rows, unlabeled]), seed, runner, notes) for who in lesson.learners}
+    live = runner.models.live(lesson)
+    if fitted := [source for source in live if fits_itself(source)]:
+        raise NotApplicable(f"The {fitted[0].role}, {fitted[0].model.name}, gives only logits of the clean inputs.")
+    stored = {learner: logits for learner, (_, logits) in tried.items() if learner not in live}
+    data = SeedData(seed, 0, rows, runner.data.labels[rows], unlabeled, stored)
     with _explained("The lesson cannot be set up"):
-        return Classroom(lesson, models, [Material(seed, 0, rows, lab.data.labels[rows], stored)], lab)
+        return runner.trainer.step(lesson, {who: [tried[who][0]] for who in live}, [data], runner.compute.alone())
 
 
-def _try_model(learner: Learner, rows: Tensor, seed: int, lab: Lab) -> tuple[nn.Module, Tensor]:
-    check_kind(learner.model, lab.data, learner.role)
+def _try_model(
+    learner: Learner, rows: Tensor, seed: int, runner: LessonRunner, notes: list[str]
+) -> tuple[nn.Module, Tensor]:
+    models, data = runner.models, runner.data
+    models.check_kind(learner)
     misfit = f"The {learner.role}, {learner.model.name}, does not fit the data"
     with _explained(misfit):
-        model = lab.model(learner, seed)
-        logits = lab.logits(learner, model, rows)
-    if logits.shape != (len(rows), len(lab.data.classes)):
-        raise UserError(
-            f"{misfit}: it gives shape {tuple(logits.shape)} for {len(rows)} examples "
-            f"of {len(lab.data.classes)} classes."
-        )
-    refuse_if_it_saw_the_test_set(learner, model, seed, lab)
-    if not learner.train and learner.model.options.get("class_order", ()) is None:
-        sample = lab.split(seed).train[:CONFIRMING_EXAMPLES]
-        confirm_order(lab.logits(learner, model, sample), lab.data.labels[sample], lab.data.classes)
+        model = runner.trainer.build(learner, seed)
+        if fits_itself(learner):
+            return model, torch.zeros(len(rows), len(data.classes))
+        logits = models.logits(learner, model, rows)
+        models.logits(learner, model, _extreme_rows(models.inputs(learner, model)))
+    require(
+        logits.shape == (len(rows), len(data.classes)),
+        f"{misfit}: it gives shape {tuple(logits.shape)} for {len(rows)} examples of {len(data.classes)} classes.",
+    )
+    if not learner.train and learner.model.options.get("class_order", ()) is None and data.labels.ndim == 1:
+        sample = runner.split(seed).train[:CONFIRMING_EXAMPLES]
+        found = models.logits(learner, model, sample)
+        answered = found.isfinite().all(1)
+        confirm_order(found[answered], data.labels[sample][answered], data.classes)
+    notes += model.notes if isinstance(model, HasNotes) else []
     return model, logits
+
+
+def _extreme_rows(inputs: Inputs) -> Tensor:
+    """The rows with the lowest and the highest whole number, which a model's table may have no place for."""
+    if not isinstance(inputs, Tensors) or inputs.first.is_floating_point():
+        return torch.arange(0)
+    values = inputs.first.flatten(1).long()
+    return torch.stack([values.amin(1).argmin(), values.amax(1).argmax()]).cpu()
 
 
 @contextmanager

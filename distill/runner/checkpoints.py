@@ -23,8 +23,8 @@ SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1", "S
 class Checkpoints:
     """One lesson's folder of progress. It exists from the lesson's start until its results are stored."""
 
-    def __init__(self, folder: Path, interval: float, world: Processes) -> None:
-        self.folder, self.interval, self.world = folder, interval, world
+    def __init__(self, folder: Path, interval: float, processes: Processes) -> None:
+        self.folder, self.interval, self.processes = folder, interval, processes
         self.file = folder / "checkpoint.pt"
         self.saved_at = time.monotonic()
         self.received = 0
@@ -56,13 +56,13 @@ class Checkpoints:
 
     def save_if_due(self, state: Callable[[], dict[str, Any]]) -> None:
         """Call between steps. After saving for a signal, lets the signal do what it would have done."""
-        received, due = self.world.highest(self.received, time.monotonic() - self.saved_at >= self.interval)
+        received, due = self.processes.highest(self.received, time.monotonic() - self.saved_at >= self.interval)
         if not (received or due):
             return
-        if self.world.leads:
+        if self.processes.leads:
             with atomic(self.file) as scratch, scratch.open("wb") as file:
                 _save(state(), file)
-        self.world.wait()
+        self.processes.wait()
         self.saved_at = time.monotonic()
         if received:
             self._pass_on(received)
@@ -81,7 +81,7 @@ class Checkpoints:
             signal.raise_signal(self.received)
 
     def _note(self, number: int, frame: FrameType | None) -> None:
-        if number == self.received == signal.SIGINT and self.world.size == 1:  # a second Ctrl-C does not wait
+        if number == self.received == signal.SIGINT and self.processes.size == 1:  # a second Ctrl-C does not wait
             self._pass_on(number)
         self.received = number
 

@@ -1,17 +1,17 @@
-"""Hashes of settings and of the code that they name, so that an edit never returns a stale result."""
+"""Hashes of settings and of the code that they name. Comments, docstrings and layout change none of them."""
 
 import ast
 import contextlib
 import dataclasses
 import hashlib
 import importlib.util
+import inspect
 import pickle
 import sys
-import sysconfig
-from collections.abc import Iterator, Mapping
-from functools import cache, cached_property, partial
+from collections.abc import Mapping
+from functools import cache, partial
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -21,122 +21,143 @@ from distill.data.dataset import tensor_digest
 from distill.files import file_digest
 from distill.recipe import Recipe
 
-# Known by their version. distill's own code is hashed once, by `training_code`.
 LIBRARIES = {"distill", "torch", "torchvision", "numpy", "scipy", "pandas", "sklearn", "transformers", "timm"}
-INSTALLED = tuple(sysconfig.get_path(name) for name in ("purelib", "platlib"))
+INSTALLED = {"site-packages", "dist-packages"}
+TRAINING_CODE = ("data", "losses", "models", "plan", "runner", "tasks", "teachers", "training")
 
 
 def fingerprint(*values: Any) -> str:
-    return hashlib.sha256(repr(_describe(values, {})).encode()).hexdigest()[:32]
+    """It covers the user's source files, and knows distill's and the libraries' functions by name alone."""
+    return hashlib.sha256(repr(_Description().of(values)).encode()).hexdigest()[:32]
+
+
+def user_sources(*values: Any) -> list[Path]:
+    """The user's source files that these values name, and those that they import."""
+    description = _Description()
+    description.of(values)
+    return sorted(description.files)
+
+
+def built_in_sources(*values: Any) -> list[str]:
+    """A digest of each of distill's own models, losses and views that these values name."""
+    description = _Description()
+    description.of(values)
+    return sorted(map(_definition_digest, description.built_in))
 
 
 @cache
 def training_code() -> str:
+    """A hash of distill's code that trains. The store reuses a lesson only while this is the same."""
     root = Path(__file__).parents[1]
-    parts = ("plan", "runner", "training", "teachers", "models", "losses", "data")
-    paths = [root / "seeding.py", root / "recipe.py", *(path for part in parts for path in (root / part).rglob("*.py"))]
-    return fingerprint([file_digest(path) for path in sorted(paths)])
+    paths = [root / "seeding.py", *(path for part in TRAINING_CODE for path in (root / part).rglob("*.py"))]
+    return fingerprint(sorted(_syntax_digest(path.read_bytes()) for path in paths), str(torch.__version__))
 
 
-def _describe(value: Any, seen: dict[int, Any]) -> Any:
-    """A structure whose repr is the same in every process, and changes when `value` would behave otherwise."""
-    describe = partial(_describe, seen=seen)
-    if value is None or isinstance(value, str | bytes | int | float | complex):
-        return value
-    if isinstance(value, Path):
-        return str(value)
-    if id(value) in seen:
-        return "seen", list(seen).index(id(value))
-    seen[id(value)] = value
+class _Description:
+    """Turns a value into a structure whose repr is the same in every process."""
+
+    def __init__(self) -> None:
+        self.files: set[Path] = set()
+        self.built_in: set[Any] = set()
+        self.open: set[int] = set()
+
+    def of(self, value: Any) -> Any:
+        if value is None or isinstance(value, str | bytes | int | float | complex | Path):
+            return value
+        if id(value) in self.open:
+            return "itself"
+        self.open.add(id(value))
+        try:
+            return self._parts(value)
+        finally:
+            self.open.remove(id(value))
+
+    def _parts(self, value: Any) -> Any:
+        match value:
+            case torch.Tensor():
+                return tensor_digest(value.to_dense())
+            case np.ndarray() if value.dtype != object:
+                return str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest()
+            case Recipe():
+                if _package(value.target) == "distill" and isinstance(value.target, type | FunctionType):
+                    self.built_in.add(value.target)
+                options = sorted(value.options.items())
+                return self.of([value.target, options]), [_named_content(option) for _, option in options]
+            case Mapping():
+                return self.of(list(value.items()))
+            case list() | tuple():
+                return [self.of(item) for item in value]
+            case set() | frozenset():
+                return sorted(repr(self.of(item)) for item in value)
+            case partial():
+                return self.of([value.func, value.args, value.keywords])
+            case MethodType():
+                return self.of([value.__func__, value.__self__])
+            case CodeType():
+                return value.co_code, value.co_names, self.of(value.co_consts)
+            case type() | FunctionType():
+                return self._code(value)
+        if dataclasses.is_dataclass(value):
+            # Fields at their defaults are left out, so that a release may add one without changing any hash.
+            parts = [(it.name, self.of(getattr(value, it.name)), it.default) for it in dataclasses.fields(value)]
+            return self.of(type(value)), [(name, own) for name, own, usual in parts if not self._is(own, usual)]
+        if hasattr(value, "__dict__") and (isinstance(value, torch.nn.Module) or _package(value) not in LIBRARIES):
+            return self.of([type(value), {key: item for key, item in vars(value).items() if key != "training"}])
+        try:
+            return pickle.dumps(value)
+        except Exception:  # A repr with an address only costs a retraining.
+            return repr(value)
+
+    def _is(self, described: Any, default: Any) -> bool:
+        return default is not dataclasses.MISSING and described == self.of(default)
+
+    def _code(self, code: Any) -> Any:
+        if _is_library(_package(code)):
+            return _package(code), code.__qualname__
+        files = _reachable_sources(_package(code))
+        self.files.update(files)
+        own: Any = None
+        if isinstance(code, type) and not files:  # A script or a notebook has no package whose files could tell.
+            own = [member for member in vars(code).values() if isinstance(member, FunctionType)]
+        elif isinstance(code, FunctionType) and (not files or "<" in code.__qualname__):
+            own = [code.__code__, code.__defaults__, code.__kwdefaults__, inspect.getclosurevars(code).nonlocals]
+        return (
+            code.__module__,
+            code.__qualname__,
+            sorted(_syntax_digest(path.read_bytes()) for path in files),
+            self.of(own),
+        )
+
+
+@cache
+def _syntax_digest(source: bytes) -> str:
+    tree = _parsed(source)
+    for node in ast.walk(tree):
+        if isinstance(body := getattr(node, "body", None), list):  # A string that stands alone is documentation.
+            body[:] = [it for it in body if not (isinstance(it, ast.Expr) and isinstance(it.value, ast.Constant))]
+    return hashlib.sha256(ast.unparse(tree).encode()).hexdigest()
+
+
+@cache
+def _definition_digest(code: Any) -> str:
+    return _syntax_digest(inspect.getsource(code).encode())
+
+
+def _parsed(source: bytes) -> ast.Module:
     try:
-        return _parts(value, describe)
-    finally:
-        if not isinstance(value, type | FunctionType):  # code is described once, however often it is named
-            del seen[id(value)]
-
-
-def _parts(value: Any, describe: Any) -> Any:
-    match value:
-        case torch.Tensor():
-            return tensor_digest(value.to_dense()), value.requires_grad
-        case np.ndarray() if value.dtype != object:
-            return str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest()
-        case Recipe():
-            options = dict(sorted(value.options.items()))
-            return describe([value.target, options]), [_named_content(option) for option in options.values()]
-        case Mapping():
-            return [(describe(key), describe(item)) for key, item in value.items()]
-        case list() | tuple():
-            return [describe(item) for item in value]
-        case set() | frozenset():
-            return sorted(repr(describe(item)) for item in value)
-        case partial():
-            return describe([value.func, value.args, value.keywords])
-        case MethodType():
-            return describe([value.__func__, value.__self__])
-        case staticmethod() | classmethod():
-            return describe(value.__func__)
-        case property():
-            return describe(value.fget)
-        case cached_property():
-            return describe(value.func)
-        case CodeType():
-            return value.co_code, value.co_names, describe(value.co_consts)
-        case ModuleType():
-            return value.__name__, _package(value.__name__)
-        case type() | FunctionType():
-            definition = None if _is_library(value.__module__) else describe(_definition(value))
-            return value.__module__, value.__qualname__, _package(value.__module__), definition
-    if dataclasses.is_dataclass(value) or isinstance(value, torch.nn.Module):
-        return describe([type(value), {key: item for key, item in vars(value).items() if key != "training"}])
-    if hasattr(value, "__wrapped__"):
-        return describe(value.__wrapped__)
-    if not _is_library(type(value).__module__) and hasattr(value, "__dict__"):
-        return describe([type(value), vars(value)])
-    try:
-        return pickle.dumps(value)
-    except Exception:  # a repr with an address only costs a retraining
-        return repr(value)
-
-
-def _definition(code: type | FunctionType) -> list[Any]:
-    """What source files cannot tell: a notebook has none, and a closure holds values."""
-    if isinstance(code, type):
-        members = {
-            name: member
-            for name, member in vars(code).items()
-            if isinstance(member, FunctionType) or not name.startswith(("__", "_abc_"))
-        }
-        return [code.__bases__, members]
-    captured = []
-    for cell in code.__closure__ or ():
-        with contextlib.suppress(ValueError):  # a cell not yet filled
-            captured.append(cell.cell_contents)
-    used = {name: code.__globals__[name] for name in _names(code.__code__) if name in code.__globals__}
-    return [code.__code__, code.__defaults__, code.__kwdefaults__, captured, used]
-
-
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)
+        return ast.parse(source)
+    except SyntaxError:  # Nothing can import such a file.
+        return ast.parse("")
 
 
 def _named_content(option: Any) -> list[str]:
     """The digests of the file, or the model's folder, that an option names."""
-    with contextlib.suppress(OSError, TypeError, ValueError):  # most options are not paths
+    with contextlib.suppress(OSError, TypeError, ValueError):  # Most options are not paths.
         path = Path(option).expanduser()
-        if path.is_file():
-            return [_digest(path)]
-        if (path / "model.json").is_file() or (path / "config.json").is_file():
-            return [_digest(file) for file in sorted(path.iterdir()) if file.is_file()]
+        is_model = (path / "model.json").is_file() or (path / "config.json").is_file()
+        files = [file for file in (sorted(path.iterdir()) if is_model else [path]) if file.is_file()]
+        return [_digest_while_unchanged(file.resolve(), file.stat().st_size, file.stat().st_ctime_ns) for file in files]
     return []
-
-
-def _digest(path: Path) -> str:
-    status = path.stat()
-    return _digest_while_unchanged(path.resolve(), status.st_size, status.st_ctime_ns)
 
 
 @cache
@@ -144,29 +165,29 @@ def _digest_while_unchanged(path: Path, size: int, changed: int) -> str:
     return file_digest(path)
 
 
-def _is_library(module: str | None) -> bool:
-    top = (module or "__main__").partition(".")[0]
-    return top in LIBRARIES or (top in sys.stdlib_module_names and top != "__main__")
+def _package(value: Any) -> str:
+    return (getattr(value, "__module__", None) or type(value).__module__).partition(".")[0]
 
 
-def _package(module: str | None) -> Any:
-    """A library's version, or the sources of a user's package and of the user's modules that it imports."""
-    top = (module or "__main__").partition(".")[0]
-    if _is_library(top):
-        return None if top == "distill" else getattr(sys.modules.get(top), "__version__", None)
-    sources = {top: _sources(top)}
-    pending = list(sources[top])
+def _is_library(package: str) -> bool:
+    return package in LIBRARIES or (package in sys.stdlib_module_names and package != "__main__")
+
+
+def _reachable_sources(package: str) -> list[Path]:
+    """The sources of a user's package, and of the user's other modules that it imports."""
+    sources = {package: _sources(package)}
+    pending = list(sources[package])
     while pending:
         for name in _imports(pending.pop().read_bytes()):
             if name not in sources and not _is_library(name):
-                sources[name] = [path for path in _sources(name) if not str(path).startswith(INSTALLED)]
+                sources[name] = [path for path in _sources(name) if not INSTALLED & set(path.parts)]
                 pending += sources[name]
-    return sorted(file_digest(path) for paths in sources.values() for path in paths)
+    return [path for paths in sources.values() for path in paths]
 
 
-def _sources(top: str) -> list[Path]:
+def _sources(package: str) -> list[Path]:
     try:
-        spec = None if top == "__main__" else importlib.util.find_spec(top)
+        spec = None if package == "__main__" else importlib.util.find_spec(package)
     except (ImportError, ValueError):
         return []
     if spec and spec.submodule_search_locations:
@@ -176,10 +197,7 @@ def _sources(top: str) -> list[Path]:
 
 @cache
 def _imports(source: bytes) -> set[str]:
-    try:
-        nodes = list(ast.walk(ast.parse(source)))
-    except SyntaxError:  # a file that nothing can import
-        return set()
+    nodes = list(ast.walk(_parsed(source)))
     names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     names += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module and not node.level]
     return {name.partition(".")[0] for name in names}

@@ -1,136 +1,95 @@
-"""Runs one condition on its seeds and records it in a study."""
+"""The one runner: it checks a job, trains its seeds and records them in its study."""
 
 import contextlib
-import os
-import shutil
-import statistics
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from distill.files import atomic
-from distill.plan.lessons import Learner, Lesson
-from distill.results.records import Condition, Outputs, Result
+from distill.outputs import check_study
+from distill.plan.job import Job
+from distill.results.records import Condition, Result
 from distill.results.study import Study
-from distill.runner.environment import environment
+from distill.runner.check import EXAMPLES, check_lessons, one_step, trial
 from distill.runner.keys import fingerprint
-from distill.runner.lessons import Course, Progress, part_of
-from distill.runner.state import Standing
-from distill.training.lab import Lab
+from distill.runner.lessons import LessonRunner, Progress, part_of
+from distill.runner.models import fits_itself
+from distill.runner.record import describe, outputs, record, whole_seeds
+from distill.runner.references import reference_jobs
+from distill.runner.state import LearnerState
 
 
-@dataclass(frozen=True)
-class Label:
-    """How a condition appears in its study."""
+class JobRunner:
+    def __init__(self, job: Job) -> None:
+        self.job, self.lessons = job, LessonRunner(job)
+        self.processes = self.lessons.compute.processes
+        self._condition: Condition | None = None
 
-    experiment: str
-    name: str
-    strategy: str
-    student: Learner
-    baseline: str | None = None
-    settings: dict[str, Any] = field(default_factory=dict)
-    config: str = ""  # as YAML
-    named: bool = False  # by the user or a preset, so it stays apart from an equal condition
+    def check(self) -> Condition:
+        """The job's condition, once a trial step of each lesson has shown that it can run. Nothing is written."""
+        if self._condition is None:
+            notes = check_lessons(self.job.lessons, self.job.seeds[0], self.lessons)
+            self._condition = describe(self.job, self.lessons, notes)
+        return self._condition
 
+    def run(self, progress: Progress = lambda done: None) -> list[Result]:
+        """Train the seeds that the study lacks, and the study's references. Returns the results of the job's seeds."""
+        job, condition = self.job, self.check()
+        study = self.processes.on_leader(self._open_study)
+        if job.call:
+            condition = self._known_by_behaviour(condition)
+        results = self._train(study, condition, progress)
+        for reference in map(JobRunner, reference_jobs(job)):
+            reference._train(study, reference.check(), lambda done: None)
+        return results
 
-def run_condition(
-    lessons: Sequence[Lesson],
-    seeds: Sequence[int],
-    course: Course,
-    label: Label,
-    out: Path,
-    progress: Progress = lambda done: None,
-) -> list[Result]:
-    lab = course.lab
-    study = lab.world.on_leader(lambda: Study.create(out))
-    condition = lab.world.on_leader(
-        lambda: study.register(_describe(lessons, seeds, lab, label), label.config, label.named)
-    )
-    results: list[Result] = []
-    finished = 0
-    for group in course.groups(lessons[-1], seeds):
-        try:
-            standings = course.run(lessons, group, partial(part_of, progress, finished, len(group), len(seeds)))
-        except OSError:
-            raise  # the machine's fault: these seeds stay missing, and a rerun continues them
-        except Exception as error:
-            if lab.world.leads:
-                _record_failure(study, condition, lessons, group, f"{type(error).__name__}: {error}", lab)
-            raise
-        for seed, own in standings.items():
-            results += lab.world.on_leader(partial(_record, study, condition, seed, own, lab))
-        finished += len(group)
-        if finished < len(seeds) and lab.world.leads:  # a long job shows each seed as it ends
-            from distill.results.events import write_events
+    def _open_study(self) -> Study:
+        check_study(self.job.out)
+        return Study.create(self.job.out)
 
-            write_events(study, condition)
-    return results
+    def _train(self, study: Study, condition: Condition, progress: Progress) -> list[Result]:
+        job, runner, on_leader = self.job, self.lessons, self.processes.on_leader
+        test_set = partial(outputs, runner, name="test")
+        condition = on_leader(lambda: study.register(condition, job.listing.config, job.listing.named, test_set))
+        whole = set() if job.call else on_leader(lambda: whole_seeds(study, condition))
+        seeds, done = [seed for seed in job.seeds if seed not in whole], 0
+        for group in runner.groups(runner.with_defaults(job.lessons[-1]), seeds):
+            try:
+                states = runner.run(job.lessons, group, partial(part_of, progress, done, len(group), len(seeds)))
+            except OSError:
+                raise  # The machine is at fault, so these seeds stay missing and a rerun continues them.
+            except Exception as error:
+                if self.processes.leads:
+                    self._record_failure(study, condition, group, f"{type(error).__name__}: {error}")
+                raise
+            for seed, own in states.items():
+                on_leader(partial(record, study, condition, seed, own, runner))
+            done += len(group)
+            if done < len(seeds) and self.processes.leads and job.setup.student.role != "reference":
+                from distill.results.events import write_events
 
+                write_events(study, condition)  # A long job shows each seed as it ends.
+        progress(1.0)
+        return on_leader(lambda: [result for result in study.results(condition) if result.seed in job.seeds])
 
-def validation_score(results: Sequence[Result]) -> float:
-    """What a search or a sweeper maximises: the students' mean validation accuracy. A failed seed scores 0."""
-    students = [result for result in results if result.role == "student"] or results
-    return statistics.fmean(result.validation_accuracy or 0.0 for result in students)
+    def _record_failure(self, study: Study, condition: Condition, seeds: Sequence[int], error: str) -> None:
+        failed = {learner: LearnerState().failed(error) for lesson in self.job.lessons for learner in lesson.terms}
+        with contextlib.suppress(OSError):
+            for seed in set(seeds) - study.finished(condition):
+                record(study, condition, seed, failed, self.lessons)
 
+    def _known_by_behaviour(self, condition: Condition) -> Condition:
+        """No hash of code in a running program is complete, so what the code does joins the condition's hashes.
 
-def _describe(lessons: Sequence[Lesson], seeds: Sequence[int], lab: Lab, label: Label) -> Condition:
-    data = lab.data
-    return Condition(
-        experiment=label.experiment,
-        name=label.name,
-        dataset=data.name,
-        strategy=label.strategy,
-        identity=lab.condition_identity(lessons),
-        data_digest=fingerprint(data.digest, lab.splitting),
-        classes=data.classes,
-        settings=label.settings,
-        student=fingerprint(label.student, lab.identity),
-        baseline=label.baseline,
-        subset=data.subset,
-        data_notes=data.notes + lab.splitting.notes(),
-        environment=environment(lab.device, lab.world.size),
-        seeds=list(seeds),
-    )
-
-
-def _record(
-    study: Study, condition: Condition, seed: int, standings: dict[Learner, Standing], lab: Lab
-) -> list[Result]:
-    results, predicted = [], {}
-    numbers: Counter[str] = Counter()
-    for learner, standing in standings.items():
-        result = replace(standing.result, role=learner.role, peer=numbers[learner.role], seed=seed)
-        numbers[learner.role] += 1
-        if standing.model:
-            result.model_path = f"models/{condition.folder}/seed-{seed}/{result.learner}"
-            with study.lock(), atomic(study.folder / result.model_path) as scratch:
-                shutil.copytree(standing.model, scratch, copy_function=_link)
-        if standing.predicted:
-            predicted[result.learner] = np.eye(len(lab.data.classes))[standing.predicted]
-        results.append(result)
-    test = lab.split(seed).test
-    study.record(condition, seed, results, Outputs(test.numpy(), lab.data.labels[test].numpy(), predicted))
-    return results
-
-
-def _record_failure(
-    study: Study, condition: Condition, lessons: Sequence[Lesson], seeds: Sequence[int], error: str, lab: Lab
-) -> None:
-    done = {result.seed for result in study.results(condition) if not result.error}
-    failed = {learner: Standing().failed(error) for lesson in lessons for learner in lesson.terms}
-    with contextlib.suppress(OSError):
-        for seed in set(seeds) - done:
-            _record(study, condition, seed, failed, lab)
-
-
-def _link(source: str, target: str) -> None:
-    """A hard link takes no space, and outlives the store."""
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copyfile(source, target)
+        A condition continues an earlier one only if its first seed gives the same outputs, and two have the same
+        student only if one step on the labels gives the same weights.
+        """
+        job, runner, seed = self.job, self.lessons, self.job.seeds[0]
+        first = next(runner.groups(runner.with_defaults(job.lessons[-1]), job.seeds))
+        found = [(state.outputs, state.result.error) for state in runner.run(job.lessons, first)[seed].values()]
+        lesson, weights = runner.with_defaults(job.setup.on_labels(job.setup.student)[0]), None
+        if not fits_itself(lesson.lead):
+            one_step(step := trial(lesson, runner.split(seed).train[:EXAMPLES], 0, runner, []))
+            weights = step.forwards[lesson.lead].module.state_dict()
+        return replace(
+            condition, identity=fingerprint(condition.identity, found), student=fingerprint(condition.student, weights)
+        )

@@ -1,13 +1,13 @@
 """Finished work, kept under a hash of all that determined it."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from filelock import FileLock
 
-from distill.files import PARTIAL, atomic, file_digest, remove
+from distill.files import atomic, file_digest
 
 CHECKSUMS = "checksums.json"
 
@@ -17,7 +17,6 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        (folder / "locks").mkdir(parents=True, exist_ok=True)
         self._checked: set[str] = set()
 
     def path(self, key: str) -> Path:
@@ -34,12 +33,13 @@ class Store:
             self._checked.add(key)
         return True
 
-    @contextmanager
-    def writing(self, key: str) -> Iterator[Path]:
-        """Yield an empty folder to fill. The caller holds the key's lock."""
+    def add(self, key: str, write: Callable[[Path], object]) -> None:
+        """Have `write` fill an empty folder, unless the store holds the key already. The caller holds its lock."""
+        if self.has(key):
+            return
         with atomic(self.path(key)) as scratch:
             scratch.mkdir()
-            yield scratch
+            write(scratch)
             files = (path for path in scratch.rglob("*") if path.is_file())
             checksums = {path.relative_to(scratch).as_posix(): file_digest(path) for path in files}
             (scratch / CHECKSUMS).write_text(json.dumps(checksums))
@@ -48,14 +48,8 @@ class Store:
     @contextmanager
     def locked(self, keys: Iterable[str]) -> Iterator[None]:
         """Wait for any job that works on these keys. The system frees the locks of a job that dies."""
+        (self.folder / "locks").mkdir(parents=True, exist_ok=True)
         with ExitStack() as locks:
-            for key in sorted(set(keys)):  # one order for all jobs, so none can wait in a circle
+            for key in sorted(set(keys)):  # All jobs take them in one order, so none can wait in a circle.
                 locks.enter_context(FileLock(self.folder / "locks" / key))
             yield
-
-    def tidy(self, keys: Iterable[str]) -> None:
-        """Remove what a killed job left half written. The caller holds the keys' locks."""
-        keys = set(keys)
-        for path in self.folder.glob(f"{PARTIAL}*"):
-            if path.name.rpartition("-")[2] in keys:
-                remove(path)

@@ -9,9 +9,12 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from distill.data import tokens
 from distill.data.dataset import Dataset, Inputs
 from distill.errors import UserError
 from distill.files import file_digest
+from distill.models.inference import call
+from distill.models.protocol import EncodesTexts, NamesLayers, OwnInputs
 from distill.models.renormalize import Renormalize
 from distill.models.saved import load_model
 from distill.teachers.class_order import teacher_columns
@@ -36,11 +39,11 @@ class Saved(nn.Module):
             raise UserError("teacher=saved needs teacher.path=FOLDER, a model_path from a study's results.csv.")
         self.folder = Path(path).expanduser()
         saved = load_model(self.folder, allow)
-        self.model, self.form, self.trained_on = saved.module, saved.form, saved.trained_on
+        self.model, self.form, self.calibration = saved.module, saved.form, saved.calibration
+        self.seen = vars(saved.module)["seen"]
         self.register_buffer("columns", torch.tensor(teacher_columns(saved.classes, class_names, class_order)))
         self.renormalize = Renormalize(self.form["shape"][0]) if self.form["kind"] == "image" else nn.Identity()
-        layers = getattr(self.model, "layers", None)
-        if isinstance(layers, dict):
+        if isinstance(self.model, NamesLayers) and isinstance(layers := self.model.layers, dict):
             self.layers = {key: [f"model.{layer}" for layer in paths] for key, paths in layers.items()}
         self.train()
 
@@ -55,28 +58,21 @@ class Saved(nn.Module):
         if isinstance(self.renormalize, Renormalize):
             self.renormalize.fit(given, self.form)
 
-    @property
-    def own_inputs(self) -> Any:
-        """Absent unless the model has a vocabulary of its own, so that it shares the student's batches if it can."""
-        if self.form["kind"] != "text":
-            raise AttributeError("own_inputs")
-        return getattr(self.model, "own_inputs", self.in_own_words)
-
-    def in_own_words(self, data: Dataset) -> Inputs:
-        if data.texts is not None:
+    def own_inputs(self, data: Dataset) -> Inputs:
+        """Texts are read in the model's own words. Other inputs are shared with the student."""
+        if isinstance(self.model, OwnInputs):
+            return self.model.own_inputs(data)
+        if self.form["kind"] == "text" and data.texts is not None:
             return self.encode(data.texts())
-        if data.inputs.form != self.form:
+        if data.inputs.form.get("vocabulary") != self.form.get("vocabulary"):
             raise UserError(f"{self.folder} has another vocabulary than {data.name}, which has no raw texts.")
         return data.inputs
 
     def encode(self, texts: Sequence[str]) -> Inputs:
-        from distill.data import tokens
-
-        encode = getattr(self.model, "encode", None)
-        return encode(texts) if encode else tokens.encode(texts, self.form)
+        return self.model.encode(texts) if isinstance(self.model, EncodesTexts) else tokens.encode(texts, self.form)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.model(self.renormalize(inputs)).index_select(1, self.columns)
+        return self.calibration(call(self.model, self.renormalize(inputs))).index_select(1, self.columns)
 
     def save_extras(self, folder: Path) -> None:
         shutil.copytree(self.folder, folder / SOURCE, copy_function=shutil.copyfile)

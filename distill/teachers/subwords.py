@@ -17,6 +17,8 @@ TEXTS_AT_ONCE = 4096
 class Subwords(Inputs):
     """All texts' token ids end to end, each plus 1, so that 0 is padding here as in every text batch."""
 
+    lengths: Tensor
+
     def __init__(self, ids: Tensor, lengths: Tensor) -> None:
         self.ids, self.lengths = ids, lengths
         self.starts = lengths.cumsum(0) - lengths

@@ -1,4 +1,4 @@
-"""One learner's models, one for each seed that trains together, behind a single forward pass."""
+"""One learner's forward pass, for all the seeds that train together, with the layers that its losses read."""
 
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -7,44 +7,55 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from distill.data.dataset import ModelInput
 from distill.errors import NotApplicable, UserError
+from distill.models.inference import call
+from distill.models.protocol import NamesLayers
 from distill.seeding import stream
-from distill.training.lab import Lab
+from distill.training.compute import Compute
 from distill.training.stacking import StackedDropout, stack
 
 LOGITS = ""
-Outputs = dict[str, Tensor]  # by layer; each is (seeds, examples, ...)
+Outputs = dict[str, Tensor]  # By layer. Each is (seeds, examples, ...).
 
 
-class Cohort:
-    def __init__(self, models: Sequence[nn.Module], layers: Iterable[str], stacked: bool, learns: bool, lab: Lab):
-        self.models, self.stacked, self.learns, self.lab = models, stacked, learns, lab
+class Forward:
+    def __init__(
+        self, models: Sequence[nn.Module], layers: Iterable[str], stacked: bool, learns: bool, compute: Compute
+    ) -> None:
+        self.models, self.stacked, self.learns, self.compute = models, stacked, learns, compute
         self.module = stack(models) if stacked else models[0]
-        self.layers = sorted(set(layers) - {LOGITS})
-        tapped = Tapped(self.module, self.layers)
-        self.forward = lab.world.parallel(tapped) if learns else tapped.forward
-        self.dropouts = [module for module in self.module.modules() if isinstance(module, StackedDropout)]
-        self.generators = [torch.Generator(lab.device) for _ in models] if self.dropouts else []
-        for dropout in self.dropouts:
+        self.tapped = Tapped(self.module, sorted(set(layers) - {LOGITS}))
+        self.parallel = compute.processes.parallel(self.tapped) if learns else None
+        dropouts = [module for module in self.module.modules() if isinstance(module, StackedDropout)]
+        self.generators = [torch.Generator(compute.device) for _ in models] if dropouts else []
+        for dropout in dropouts:
             dropout.generators = self.generators
-
-    def set_mode(self) -> None:
-        self.module.train(self.learns)
 
     def reseed(self, streams: Sequence[int], *name: object) -> None:
         for generator, seed in zip(self.generators, streams, strict=False):
             generator.manual_seed(stream(seed, *name))
 
-    def __call__(self, inputs: Tensor, examples: int) -> Outputs:
+    def __call__(self, batches: Sequence[ModelInput], sizes: Sequence[int], training: bool) -> list[Outputs]:
+        """The outputs for each batch, where a seed has `sizes` examples. Without `training` they have no gradient."""
         if self.stacked:
-            return self._run(inputs.reshape(len(self.models), examples, *inputs.shape[1:]))
-        return {layer: self.lab.world.gather(part, examples)[None] for layer, part in self._run(inputs).items()}
-
-    def _run(self, inputs: Tensor) -> Outputs:
-        if self.lab.runtime.precision == "float32":
-            return self.forward(inputs)
-        with torch.autocast(self.lab.device.type, torch.bfloat16, cache_enabled=False):
-            return {layer: output.float() for layer, output in self.forward(inputs).items()}
+            batches = [batch.unflatten(0, (len(self.models), -1)) for batch in batches]
+        if self.module.training != training:
+            self.module.train(training)
+        run = self.parallel if training and self.parallel else self.tapped.forward
+        with torch.set_grad_enabled(training):
+            if self.compute.runtime.precision == "float32":
+                found = run(batches)
+            else:
+                with torch.autocast(self.compute.device.type, torch.bfloat16, cache_enabled=False):
+                    found = [{layer: output.float() for layer, output in own.items()} for own in run(batches)]
+        if self.stacked:
+            return found
+        gather = self.compute.processes.gather
+        return [
+            {layer: gather(output, size)[None] for layer, output in own.items()}
+            for own, size in zip(found, sizes, strict=True)
+        ]
 
 
 class Tapped(nn.Module):
@@ -53,8 +64,24 @@ class Tapped(nn.Module):
     def __init__(self, model: nn.Module, layers: Sequence[str]) -> None:
         super().__init__()
         self.model, self.layers = model, layers
+        self.norms = [module for module in model.modules() if getattr(module, "track_running_stats", False)]
 
-    def forward(self, inputs: Tensor) -> Outputs:
+    def forward(self, batches: Sequence[ModelInput]) -> list[Outputs]:
+        """Only the first batch updates batch norm's statistics, so that they are those of the control."""
+        found = [self._outputs(batches[0])]
+        if len(batches) > 1:
+            self._track(not self.model.training)
+            try:
+                found += map(self._outputs, batches[1:])
+            finally:
+                self._track(True)
+        return found
+
+    def _track(self, on: bool) -> None:
+        for norm in self.norms:
+            vars(norm)["track_running_stats"] = on
+
+    def _outputs(self, batch: ModelInput) -> Outputs:
         outputs: Outputs = {}
         hooks = []
         for layer in self.layers:
@@ -63,7 +90,7 @@ class Tapped(nn.Module):
             register = module.register_forward_pre_hook if side else module.register_forward_hook
             hooks.append(register(partial(_capture, outputs, layer)))
         try:
-            outputs[LOGITS] = self.model(inputs)
+            outputs[LOGITS] = call(self.model, batch)
         finally:
             for hook in hooks:
                 hook.remove()
@@ -74,7 +101,7 @@ class Tapped(nn.Module):
 
 def _capture(outputs: Outputs, layer: str, module: nn.Module, *passed: Any) -> None:
     value = passed[-1]
-    outputs[layer] = (value[0] if isinstance(value, tuple) else value).clone()  # a later ReLU may work in place
+    outputs[layer] = (value[0] if isinstance(value, tuple) else value).clone()  # A later ReLU may work in place.
 
 
 def resolve_layers(model: nn.Module | None, wanted: str | Sequence[str] | None) -> list[str]:
@@ -82,8 +109,9 @@ def resolve_layers(model: nn.Module | None, wanted: str | Sequence[str] | None) 
     if not wanted or model is None:
         return [LOGITS]
     modules = dict(model.named_modules())
-    defaults = getattr(model, "layers", None)
-    if not isinstance(defaults, dict):
+    if isinstance(model, NamesLayers) and isinstance(model.layers, dict):
+        defaults = model.layers
+    else:
         head = [f"{path}:input" for path, module in modules.items() if isinstance(module, nn.Linear)][-1:]
         defaults = {"pooled": head, "hint": head, "last": head}
     if isinstance(wanted, str) and wanted in ("pooled", "hint", "last", "stages", "preact"):

@@ -7,22 +7,20 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from distill.plan.lessons import Lesson
-from distill.training.batches import Batch
-from distill.training.forward import Cohort
-from distill.training.lab import Lab
+from distill.training.batches import Batch, Part
+from distill.training.compute import Compute
+from distill.training.forward import Forward
 
-TEXT_WIDTH_STEP = 32  # texts are padded to a multiple, so that a few graphs serve all batches
+TEXT_WIDTH_STEP = 32  # Texts are padded to a multiple of this, so that a few graphs serve all batches.
 
 
-def can_capture(lesson: Lesson, cohorts: Sequence[Cohort], lab: Lab) -> bool:
+def can_capture(lesson: Lesson, forwards: Sequence[Forward], compute: Compute) -> bool:
     """A replay repeats the captured kernels, so nothing but tensors may change between steps."""
-    if not (lab.runtime.cuda_graphs and lab.fast and lab.device.type == "cuda"):
+    if not (compute.runtime.cuda_graphs and compute.fast and compute.device.type == "cuda"):
         return False
-    plain_losses = all(
-        getattr(t.loss.recipe.target, "stackable", False) and not t.loss.warmup for t in lesson.all_terms
-    )
-    small = all(type(cohort.module).__name__ in ("MLP", "TextCNN") and not cohort.dropouts for cohort in cohorts)
-    return plain_losses and small
+    losses = [term.loss for term in lesson.all_terms]
+    plain = all(getattr(loss.recipe.target, "stackable", False) and not (loss.warmup or loss.ramp) for loss in losses)
+    return plain and all(type(it.module).__name__ in ("MLP", "TextCNN") and not it.generators for it in forwards)
 
 
 class Graphed:
@@ -34,21 +32,30 @@ class Graphed:
         self.graphs: dict[tuple[torch.Size, ...], Callable[[list[Tensor]], list[Tensor]]] = {}
 
     def __call__(self, batch: Batch, step: int) -> list[Tensor]:
-        inputs = [
-            x if x.is_floating_point() else F.pad(x, (0, -x.shape[1] % TEXT_WIDTH_STEP)) for x in batch.inputs.values()
-        ]
-        tensors = [batch.labels, *inputs, *batch.stored.values()]
+        tensors = []
+        for part in batch:
+            inputs = part.inputs.values()
+            padded = [x if x.is_floating_point() else F.pad(x, (0, -x.shape[1] % TEXT_WIDTH_STEP)) for x in inputs]
+            tensors += [part.labels, *part.stored.values(), *padded]
         shapes = tuple(tensor.shape for tensor in tensors)
         if shapes not in self.graphs:
             self.graphs[shapes] = self._capture(batch, [tensor.clone() for tensor in tensors], step)
         return self.graphs[shapes](tensors)
 
     def _capture(self, like: Batch, slots: list[Tensor], step: int) -> Callable[[list[Tensor]], list[Tensor]]:
-        inputs = dict(zip(like.inputs, slots[1:], strict=False))
-        batch = Batch(like.rows, slots[0], inputs, dict(zip(like.stored, slots[1 + len(inputs) :], strict=True)))
+        rest = iter(slots)
+        batch = [
+            Part(
+                part.rows,
+                next(rest),
+                {key: next(rest) for key in part.stored},
+                {key: next(rest) for key in part.inputs},
+            )
+            for part in like
+        ]
         side = torch.cuda.Stream()
         side.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(side):  # libraries set up their workspaces on first use, which cannot be captured
+        with torch.cuda.stream(side):  # Libraries set up their workspaces on first use, which cannot be captured.
             for _ in range(3):
                 self.gradients(batch, step)
         torch.cuda.current_stream().wait_stream(side)

@@ -1,56 +1,85 @@
-"""One learner's loss in a lesson: its weighted terms, applied to the models' outputs."""
+"""One term of a learner's loss in a lesson, applied to the models' outputs."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from distill.errors import UserError
-from distill.plan.lessons import Learner, Term
-from distill.recipe import asked_for
+from distill.plan.lessons import CLEAN, Learner, Lesson, Term
+from distill.recipe import Recipe, asked_for
+from distill.tasks.task import Task
 from distill.training.batches import Batch
-from distill.training.forward import Outputs, resolve_layers
+from distill.training.forward import LOGITS, Outputs, resolve_layers
+
+
+class Pass(NamedTuple):
+    """One run of a learner's model over a view of the batch."""
+
+    learner: Learner
+    view: Recipe
+    training: bool
 
 
 class BoundTerm:
     """A term with its layers resolved and, once `build` has run, its loss ready to call."""
 
-    def __init__(self, term: Term, learner: Learner, models: Mapping[Learner, nn.Module]) -> None:
-        self.learner, self.sources, self.loss = learner, term.sources, term.loss
-        self.weight = term.weight * term.loss.weight
-        self.own = resolve_layers(models[learner], term.loss.student_layers)
-        self.theirs = {source: resolve_layers(models.get(source), term.loss.teacher_layers) for source in term.sources}
+    def __init__(
+        self, term: Term, learner: Learner, lesson: Lesson, models: Mapping[Learner, nn.Module], task: Task
+    ) -> None:
+        """A source that is not among `models` teaches through its stored logits."""
+        loss, (view, source_view) = term.loss, term.views(learner)
+        self.loss, self.task, self.weight = loss, task, term.weight * loss.weight
+        self.own = Pass(learner, view, True)
+        # A peer's training pass serves as the target too, unless the target should be free of dropout.
+        self.sources = [
+            Pass(source, source_view if source in models else CLEAN, source in lesson.terms and not loss.clean)
+            for source in term.sources
+        ]
+        if self.sources == [self.own]:
+            raise UserError(
+                f"The {learner.name}'s target would be its own output, which teaches nothing. Add loss.clean=true."
+            )
+        self.layers = resolve_layers(models[learner], loss.student_layers)
+        self.source_layers = [resolve_layers(models.get(source), loss.teacher_layers) for source in term.sources]
+        if not loss.is_module and any(len(layers) != len(self.layers) for layers in self.source_layers):
+            raise UserError(f"{loss.recipe.name} needs as many student_layers as teacher_layers.")
+        self.has_gaps = False  # A source's stored logits are NaN for the rows that it gave no answer for.
         self.module: nn.Module | None = None
-        self.function: Callable[..., Tensor] = partial(term.loss.recipe.target, **term.loss.recipe.options)
-        self.stackable = getattr(term.loss.recipe.target, "stackable", False) and not term.loss.on_features
-        self.extras = list(asked_for(term.loss.recipe.target, {"labels": 0, "index": 0})) if term.sources else []
-        if not term.loss.is_module and any(len(layers) != len(self.own) for layers in self.theirs.values()):
-            raise UserError(f"{term.loss.recipe.name} needs as many student_layers as teacher_layers.")
+        self.function: Callable[..., Tensor] = partial(loss.recipe.target, **loss.recipe.arguments(task=task))
+        self.stackable = getattr(loss.recipe.target, "stackable", False) and not loss.on_features
+        self.extras = self._extras(loss.recipe.target)
 
-    def build(self, sample: Mapping[Learner, Outputs], device: torch.device, **facts: Any) -> None:
+    def build(self, sample: Mapping[Pass, Sequence[Outputs]], device: torch.device, **facts: Any) -> None:
         """Make a loss with parameters, sized from the outputs for a sample batch."""
-        own, targets = self._tensors(sample)
-        shapes = [[tuple(tensor.shape[2:]) for tensor in tensors] for tensors in (own, targets)]
+        shapes = [[tuple(tensor.shape[2:]) for tensor in tensors] for tensors in self._tensors(sample)]
         module = self.loss.recipe.build(student_shapes=shapes[0], teacher_shapes=shapes[1], **facts).to(device)
         self.module = self.function = module
-        self.extras = list(asked_for(module.forward, {"labels": 0, "index": 0})) if self.sources else []
+        self.extras = self._extras(module.forward)
 
-    def __call__(self, outputs: Mapping[Learner, Outputs], batch: Batch, epoch: float) -> Tensor:
-        """One value for each seed."""
-        own, targets = (
-            self._tensors(outputs) if self.sources else ([outputs[self.learner][self.own[0]]], [batch.labels])
-        )
+    def __call__(self, outputs: Mapping[Pass, Sequence[Outputs]], batch: Batch, epoch: float, share: float) -> Tensor:
+        """One value for each seed, at this point of the lesson. A loss on labels sees only the labelled part."""
+        if self.sources:
+            own, targets = self._tensors(outputs)
+        else:
+            own, targets = [outputs[self.own][0][self.layers[0]]], [batch[0].labels]
         extras = {}
         for name in self.extras:
-            extras[name] = batch.labels if name == "labels" else batch.rows.to(batch.labels.device, non_blocking=True)
+            parts = [part.labels if name == "labels" else part.rows for part in batch]
+            extras[name] = _joined(parts).to(own[0].device, non_blocking=True)
         if self.stackable:
             value = self.function(own[0], targets[0], **extras)
         else:
             value = torch.stack([self._one_seed(seed, own, targets, extras) for seed in range(len(own[0]))])
-        weight = self.weight * min(1.0, epoch / self.loss.warmup) if self.loss.warmup else self.weight
+        weight = self.weight
+        for done, needed in (epoch, self.loss.warmup), (share, self.loss.ramp):
+            weight *= min(1.0, done / needed) if needed else 1
         return value if weight == 1 else weight * value
+
+    def _extras(self, function: Callable[..., Tensor]) -> list[str]:
+        return list(asked_for(function, {"labels": None, "index": None})) if self.sources else []
 
     def _one_seed(self, seed: int, own: list[Tensor], targets: list[Tensor], extras: dict[str, Tensor]) -> Tensor:
         own, targets = [tensor[seed] for tensor in own], [tensor[seed] for tensor in targets]
@@ -63,16 +92,36 @@ class BoundTerm:
             raise UserError(f"{self.loss.recipe.name} must return one number, not shape {tuple(values[0].shape)}.")
         return sum(values[1:], values[0])
 
-    def _tensors(self, outputs: Mapping[Learner, Outputs]) -> tuple[list[Tensor], list[Tensor]]:
-        # Detached, so that no gradient reaches a teacher or a peer.
-        each = [[outputs[source][layer].detach() for layer in layers] for source, layers in self.theirs.items()]
+    def _tensors(self, outputs: Mapping[Pass, Sequence[Outputs]]) -> tuple[list[Tensor], list[Tensor]]:
+        """The learner's outputs and its targets, by layer. No gradient reaches a teacher or a peer."""
+        own = [_joined([part[layer] for part in outputs[self.own]]) for layer in self.layers]
+        each = [
+            [_joined([part[layer].detach() for part in outputs[source]]) for layer in layers]
+            for source, layers in zip(self.sources, self.source_layers, strict=True)
+        ]
         targets = each[0] if len(each) == 1 else [torch.stack(layer).mean(0) for layer in zip(*each, strict=True)]
-        return [outputs[self.learner][layer] for layer in self.own], targets
+        if not self.sources or self.source_layers[0] != [LOGITS]:
+            return own, targets
+        target = targets[0] if self.loss.sharpen == 1 else self.task.sharpened(targets[0], self.loss.sharpen)
+        if not (self.loss.threshold or self.has_gaps):
+            return own, [target]
+        # A row that should not teach gets its own output as the target, and no gradient, whatever the loss.
+        sure = self.task.confidence(targets[0]) >= self.loss.threshold if self.loss.threshold else True
+        teaches, idle = (~target.isnan().any(-1) & sure).unsqueeze(-1), own[0].detach()
+        return [own[0].where(teaches, idle)], [target.where(teaches, idle)]
 
 
-def layers_needed(terms: Sequence[BoundTerm], learner: Learner) -> list[str]:
-    own = [layer for term in terms if term.learner == learner for layer in term.own]
-    return own + [layer for term in terms for layer in term.theirs.get(learner, ())]
+def _joined(parts: Sequence[Tensor]) -> Tensor:
+    """The parts of a batch as one. Where texts make the layers of two parts unlike in length, zeros fill up."""
+    if len(parts) == 1:
+        return parts[0]
+    if parts[0].shape[2:] != parts[1].shape[2:]:
+        most = [max(sizes) for sizes in zip(*(part.shape[2:] for part in parts), strict=True)]
+        gaps = [
+            [gap for size, own in zip(most, part.shape[2:], strict=True) for gap in (size - own, 0)] for part in parts
+        ]
+        parts = [nn.functional.pad(part, gap[::-1]) for part, gap in zip(parts, gaps, strict=True)]
+    return torch.cat(list(parts), 1)
 
 
 def squared_weights(model: nn.Module, seeds: int) -> Tensor:

@@ -1,57 +1,40 @@
-"""An optimizer's settings, and their use on one learner in one lesson."""
+"""Updating one learner in one lesson."""
 
-import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Protocol, runtime_checkable
 
 import torch
 from torch import Tensor, nn
 
-from distill.errors import UserError
-from distill.recipe import Recipe
+from distill.plan.optimizer import Optimizer
 from distill.training.lbfgs import LBFGS
 
 FUSED = (torch.optim.Adam, torch.optim.AdamW, torch.optim.SGD)
 
 
-@dataclass(frozen=True)
-class Optimizer:
-    recipe: Recipe  # a torch.optim class, or LBFGS
-    l2: float = 0.0  # λ: adds λ / (2 × examples) times the squared weights, biases apart, to the loss
-    schedule: Literal["constant", "cosine", "linear", "step"] = "constant"
-    milestones: Sequence[int] = ()  # the epochs after which "step" multiplies the rate by gamma
-    gamma: float = 0.1
-    warmup: float = 0.0  # epochs over which the rate rises from 0
+@runtime_checkable
+class Settles(Protocol):
+    """An optimizer that leaves weights out of date between steps."""
 
-    def __post_init__(self) -> None:
-        if self.recipe.target is torch.optim.LBFGS:
-            raise UserError("Use optimizer=lbfgs (distill.training.lbfgs.LBFGS) in place of torch.optim.LBFGS.")
-        if min(self.l2, self.gamma, self.warmup) < 0:
-            raise UserError("An optimizer's l2, gamma and warmup cannot be negative.")
-        if self.schedule == "step" and not self.milestones:
-            raise UserError("optimizer.schedule=step needs optimizer.milestones, a list of epochs.")
+    def settle(self) -> None: ...
 
-    @property
-    def full_batch_steps(self) -> int | None:
-        """For L-BFGS, which sees all examples at every step, the steps that count as an epoch."""
-        return self.recipe.options.get("iterations", LBFGS.ITERATIONS) if self.recipe.target is LBFGS else None
 
-    @property
-    def elementwise(self) -> bool:
-        """Whether it is known to keep stacked seeds apart."""
-        return self.recipe.target in (*FUSED, LBFGS)
+@runtime_checkable
+class Releases(Protocol):
+    """An optimizer that attaches itself to a model."""
 
-    def rate_factor(self, step: int, steps: int, per_epoch: int) -> float:
-        factor = min(1.0, (step + 1) / (self.warmup * per_epoch)) if self.warmup else 1.0
-        match self.schedule:
-            case "cosine":
-                return factor * (1 + math.cos(math.pi * step / steps)) / 2
-            case "linear":
-                return factor * (1 - step / steps)
-            case "step":
-                return factor * self.gamma ** sum(step // per_epoch >= epoch for epoch in self.milestones)
-        return factor
+    def release(self) -> None: ...
+
+
+def full_batch_steps(optimizer: Optimizer) -> int | None:
+    """For L-BFGS, which sees all examples at every step, the steps that count as an epoch."""
+    recipe = optimizer.recipe
+    return recipe.options.get("iterations", LBFGS.ITERATIONS) if recipe.target is LBFGS else None
+
+
+def is_elementwise(optimizer: Optimizer) -> bool:
+    """Whether it is known to keep stacked seeds apart."""
+    return optimizer.recipe.target in (*FUSED, LBFGS)
 
 
 class Updater:
@@ -75,6 +58,7 @@ class Updater:
             self.parts.append(PlainSGD(parameters, changes["lr"]))
         else:
             self.parts.append(recipe.build(parameters, seeds=seeds, **({"fused": True} if fusable else {})))
+        self.lazy_parts = [part for part in self.parts if isinstance(part, Settles)]
         self.rates = [[group["lr"] for group in part.param_groups] for part in self.parts]
 
     def prepare(self, rate_factor: float) -> None:
@@ -93,15 +77,14 @@ class Updater:
 
     def settle(self) -> None:
         """Bring the model's weights up to date, before anything reads them."""
-        for part in self.parts:
-            if hasattr(part, "settle"):
-                part.settle()
+        for part in self.lazy_parts:
+            part.settle()
 
     def release(self) -> None:
         for part in self.parts:
-            if hasattr(part, "release"):
+            if isinstance(part, Releases):
                 part.release()
-        self.parts.clear()
+        self.parts, self.lazy_parts = [], []
 
     def state_dict(self) -> list[Any]:
         return [part.state_dict() for part in self.parts]

@@ -89,13 +89,13 @@ class Processes:
 
 class _Gather(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, part: Tensor, world: Processes) -> Tensor:
-        context.world = world
-        parts = [torch.empty_like(part) for _ in range(world.size)]
+    def forward(context: Any, part: Tensor, processes: Processes) -> Tensor:
+        context.processes = processes
+        parts = [torch.empty_like(part) for _ in range(processes.size)]
         distributed.all_gather(parts, part)
         return torch.cat(parts)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         # DDP averages the processes' gradients, and these parts should add up.
-        return gradient.chunk(context.world.size)[context.world.rank] * context.world.size, None
+        return gradient.chunk(context.processes.size)[context.processes.rank] * context.processes.size, None

@@ -1,4 +1,4 @@
-"""A lesson made real for a group of seeds: its models, losses and optimizers, and one step of them all."""
+"""One training step of a lesson, for a group of seeds: the forward passes, the losses and the updates."""
 
 import random
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,108 +9,146 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from distill.data.dataset import UNLABELED
 from distill.models import fast
-from distill.plan.lessons import Learner, Lesson
-from distill.seeding import stream
-from distill.training.batches import Batch, Feed, Material
-from distill.training.forward import LOGITS, Cohort, Outputs, Tapped
+from distill.plan.lessons import CLEAN, Learner, Lesson
+from distill.seeding import seed_everything, stream
+from distill.training.batches import Batch, Batches
+from distill.training.compute import Compute
+from distill.training.forward import LOGITS, Forward, Outputs
 from distill.training.graphs import Graphed, can_capture
-from distill.training.lab import Lab
-from distill.training.objective import BoundTerm, layers_needed, squared_weights
-from distill.training.optimizers import Updater
+from distill.training.hooks import Hook, MovingAverage
+from distill.training.objective import BoundTerm, Pass, squared_weights
+from distill.training.optimizers import Updater, is_elementwise
 from distill.training.stacking import can_stack
 
 
-def stackable(lesson: Lesson, lab: Lab) -> bool:
-    live = lesson.live(bool(lab.data.augment))
-    models = all(can_stack(learner.model.target) and learner.optimizer.elementwise for learner in live)
-    return lab.fast and models and not any(term.loss.is_module for term in lesson.all_terms)
+def stackable(lesson: Lesson, live: Sequence[Learner], compute: Compute) -> bool:
+    """Whether several seeds can train as one model. `live` are the learners that run on every batch."""
+    models = all(can_stack(learner.model.target) and is_elementwise(learner.optimizer) for learner in live)
+    return compute.fast and models and not lesson.hooks and not any(term.loss.is_module for term in lesson.all_terms)
 
 
-class Classroom:
+class TrainStep:
     def __init__(
-        self, lesson: Lesson, models: Mapping[Learner, Sequence[nn.Module]], materials: Sequence[Material], lab: Lab
+        self, lesson: Lesson, models: Mapping[Learner, Sequence[nn.Module]], batches: Batches, ramp_steps: int
     ) -> None:
-        """`models` has one for each material, for each live learner."""
-        self.lesson, self.lab, self.seeds = lesson, lab, [material.seed for material in materials]
-        self.stacked = stackable(lesson, lab)
+        """`models` has one for each seed, for each live learner. A loss's `ramp` is a share of `ramp_steps`."""
+        self.lesson, self.batches, self.compute, self.ramp_steps = lesson, batches, batches.compute, ramp_steps
+        self.seeds = len(batches.data)
+        self.stacked = stackable(lesson, list(models), self.compute)
         first = {learner: own[0] for learner, own in models.items()}
-        self.feed = Feed(lesson, materials, {who: lab.inputs(who, model) for who, model in first.items()}, lab)
-        self.terms = {who: [BoundTerm(term, who, first) for term in terms] for who, terms in lesson.terms.items()}
+        self.terms = {
+            learner: [BoundTerm(term, learner, lesson, first, batches.task) for term in terms]
+            for learner, terms in lesson.terms.items()
+        }
         bound = [term for terms in self.terms.values() for term in terms]
-        self.cohorts = {
-            learner: Cohort(own, layers_needed(bound, learner), self.stacked, learner in lesson.terms, lab)
+
+        # Each pass reads the labelled part of a batch, and the unlabelled part too if a transfer term needs it.
+        self.parts: dict[Pass, int] = {}
+        layers: dict[Learner, list[str]] = {learner: [] for learner in lesson.learners}
+        gaps = {who for own in batches.data for who, logits in own.stored.items() if logits.isnan().any()}
+        for term in bound:
+            term.has_gaps = any(source.learner in gaps for source in term.sources)
+            for one, read in zip([term.own, *term.sources], [term.layers, *term.source_layers], strict=True):
+                layers[one.learner] += read
+                if one.learner in models:
+                    self.parts[one] = max(self.parts.get(one, 1), 2 if term.sources else 1)
+        self.forwards = {
+            learner: Forward(own, layers[learner], self.stacked, learner in lesson.terms, self.compute)
             for learner, own in models.items()
         }
-        self._build_modules([term for term in bound if term.loss.is_module], materials[0])
-        self.modules = {
-            who: nn.ModuleList(t.module for t in ts if t.module is not None) for who, ts in self.terms.items()
+        # Training passes come first, so that their dropout does not depend on what else runs.
+        self.runs = [
+            (self.forwards[learner], training, passes)
+            for training in (True, False)
+            for learner in models
+            if (passes := [one for one in self.parts if (one.learner, one.training) == (learner, training)])
+        ]
+
+        self._build_losses([term for term in bound if term.loss.is_module])
+        self.loss_modules = {
+            learner: nn.ModuleList(term.module for term in terms if term.module is not None)
+            for learner, terms in self.terms.items()
         }
         self.updaters = {
-            who: Updater(who.optimizer, self.cohorts[who].module, modules.parameters(), len(materials), lab.fast)
-            for who, modules in self.modules.items()
+            who: Updater(who.optimizer, self.forwards[who].module, own.parameters(), self.seeds, self.compute.fast)
+            for who, own in self.loss_modules.items()
         }
-        self.ones = [torch.ones(len(materials), device=lab.device) for _ in self.terms]
+        modules = {learner.name: forward.module for learner, forward in self.forwards.items()}
+        self.hooks: list[Hook] = [
+            MovingAverage(modules[source.name], modules[source.copy_of.name], source.decay)
+            for source in lesson.frozen
+            if source.copy_of and source.decay is not None
+        ]
+        self.hooks += [hook.build(models=modules) for hook in lesson.hooks]
+        self.ones = [torch.ones(self.seeds, device=self.compute.device) for _ in self.terms]
         self.graphed = None
-        if can_capture(lesson, list(self.cohorts.values()), lab):
-            self.graphed = Graphed(self._gradients, [cohort.module for cohort in self.cohorts.values()])
+        if can_capture(lesson, list(self.forwards.values()), self.compute):
+            self.graphed = Graphed(self._gradients, list(modules.values()))
 
-    def step(self, batch: Batch, step: int) -> list[Tensor]:
-        """Update every learner from one forward pass, and return their losses, one per seed."""
+    def batches_from(self, step: int) -> Iterator[Batch]:
+        needs = [[(one.learner, one.view) for one, parts in self.parts.items() if parts > place] for place in (0, 1)]
+        return self.batches.starting_at(step, needs)
+
+    def __call__(self, batch: Batch, step: int) -> list[Tensor]:
+        """Update every learner, and return their losses, each with a value for every seed."""
         self._reseed(step)
         for learner, updater in self.updaters.items():
-            updater.prepare(learner.optimizer.rate_factor(step, self.feed.steps, self.feed.per_epoch))
+            updater.prepare(learner.optimizer.rate_factor(step, self.batches.steps, self.batches.per_epoch))
         losses = (self.graphed or self._gradients)(batch, step)
         for updater, loss in zip(self.updaters.values(), losses, strict=True):
             updater.step(loss)
+        if self.hooks:
+            self.settle()
+            for hook in self.hooks:
+                hook(step)
         return losses
 
     def _gradients(self, batch: Batch, step: int) -> list[Tensor]:
-        outputs = {teacher: {LOGITS: logits} for teacher, logits in batch.stored.items()}
-        for learner, cohort in self.cohorts.items():
-            with torch.set_grad_enabled(cohort.learns):
-                outputs[learner] = cohort(batch.inputs[learner], batch.rows.shape[1])
-        if self.lab.world.size > 1:  # every process computes the same whole loss, random negatives and all
-            _seed_everything(stream(self.feed.streams[0], step), self.lab.device)
-        losses = [self._loss(learner, outputs, batch, (step + 1) / self.feed.per_epoch) for learner in self.terms]
+        outputs = self._outputs(batch)
+        if self.compute.processes.size > 1:  # Every process computes the same whole loss, random negatives and all.
+            seed_everything(stream(self.batches.streams[0], step), self.compute.device)
+        losses = []
+        for learner, terms in self.terms.items():
+            epoch, share = (step + 1) / self.batches.per_epoch, (step + 1) / self.ramp_steps
+            values = [term(outputs, batch, epoch, share) for term in terms]
+            if learner.optimizer.l2:
+                penalty = learner.optimizer.l2 / (2 * len(self.batches.data[0].rows))
+                values.append(penalty * squared_weights(self.forwards[learner].module, self.seeds))
+            losses.append(sum(values[1:], values[0]))
         torch.autograd.backward(losses, self.ones)
         return [loss.detach() for loss in losses]
 
-    def _loss(self, learner: Learner, outputs: Mapping[Learner, Outputs], batch: Batch, epoch: float) -> Tensor:
-        values = [term(outputs, batch, epoch) for term in self.terms[learner]]
-        if learner.optimizer.l2:
-            share = learner.optimizer.l2 / (2 * self.feed.rows.shape[1])
-            values.append(share * squared_weights(self.cohorts[learner].module, len(self.seeds)))
-        return sum(values[1:], values[0])
+    def _outputs(self, batch: Batch, may_train: bool = True) -> dict[Pass, list[Outputs]]:
+        """Each pass's outputs for the parts of the batch that it reads."""
+        outputs = {Pass(who, CLEAN, False): [{LOGITS: part.stored[who]} for part in batch] for who in batch[0].stored}
+        for forward, training, passes in self.runs:
+            read = [(one, part) for one in passes for part in batch[: self.parts[one]]]
+            inputs = [part.inputs[one.learner, one.view] for one, part in read]
+            found = forward(inputs, [part.rows.shape[1] for _, part in read], training and may_train)
+            for (one, _), own in zip(read, found, strict=True):
+                outputs.setdefault(one, []).append(own)
+        return outputs
 
     def _reseed(self, step: int) -> None:
         """Randomness follows from the step, so a checkpoint needs no generator's state."""
-        for learner, cohort in self.cohorts.items():
-            cohort.reseed(self.feed.streams, step, learner.name)
+        for learner, forward in self.forwards.items():
+            forward.reseed(self.batches.streams, step, learner.name)
         if not self.stacked:
-            _seed_everything(stream(self.feed.streams[0], step, self.lab.world.rank), self.lab.device)
+            seed_everything(stream(self.batches.streams[0], step, self.compute.processes.rank), self.compute.device)
 
-    def _build_modules(self, terms: list[BoundTerm], material: Material) -> None:
+    def _build_losses(self, terms: list[BoundTerm]) -> None:
+        """A loss with parameters is sized from one batch. Such a lesson has a single seed."""
         if not terms:
             return
-        rows = material.rows[:2]
-        sample = {
-            teacher: {LOGITS: logits[None, :2].to(self.lab.device)} for teacher, logits in material.stored.items()
-        }
-        with torch.no_grad():
-            for learner, cohort in self.cohorts.items():
-                outputs = Tapped(cohort.module.eval(), cohort.layers)(self.feed.inputs[learner].take(rows))
-                sample[learner] = {layer: output[None] for layer, output in outputs.items()}
-        all_labels = torch.full_like(self.lab.data.labels, UNLABELED).index_put_((material.rows,), material.labels)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(stream(material.stream, "losses"))
+        data, batches = self.batches.data[0], self.batches
+        all_labels = batches.task.no_labels(data.labels, len(batches.inputs[self.lesson.lead]))
+        facts = {"all_labels": all_labels.index_put_((data.rows,), data.labels), "train_rows": batches.rows[0]}
+        with _keeping_random_state(self.compute.device):
+            sample = self._outputs(next(self.batches_from(0)), may_train=False)
+            torch.default_generator.manual_seed(stream(data.stream, "losses"))
             for term in terms:
-                term.build(sample, self.lab.device, all_labels=all_labels, train_rows=material.rows)
-
-    def set_modes(self) -> None:
-        for cohort in self.cohorts.values():
-            cohort.set_mode()
+                term.build(sample, self.compute.device, **facts)
 
     def settle(self) -> None:
         for updater in self.updaters.values():
@@ -119,34 +157,30 @@ class Classroom:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Afterwards the optimizers let go of the models, and the caller's random state is as it was."""
-        python_state, numpy_state = random.getstate(), np.random.get_state()
-        try:
-            with (
-                torch.random.fork_rng(devices=[self.lab.device] if self.lab.device.type == "cuda" else []),
-                nullcontext() if self.lab.runtime.fast else fast.disabled(),
-            ):
-                yield
-        finally:
-            random.setstate(python_state)
-            np.random.set_state(numpy_state)
+        kernels = nullcontext() if self.compute.runtime.fast else fast.disabled()
+        with _keeping_random_state(self.compute.device), kernels:
+            yield
         for updater in self.updaters.values():
             updater.release()
 
-    def state_dict(self) -> list[list[Any]]:
-        return [[part.state_dict() for part in self._stateful(learner)] for learner in self.terms]
+    def state_dict(self) -> list[Any]:
+        return [part.state_dict() for part in self._stateful()]
 
-    def load_state_dict(self, states: list[list[Any]]) -> None:
-        for learner, own in zip(self.terms, states, strict=True):
-            for part, state in zip(self._stateful(learner), own, strict=True):
-                part.load_state_dict(state)
+    def load_state_dict(self, states: list[Any]) -> None:
+        for part, state in zip(self._stateful(), states, strict=True):
+            part.load_state_dict(state)
 
-    def _stateful(self, learner: Learner) -> list[Any]:
-        return [self.cohorts[learner].module, self.modules[learner], self.updaters[learner]]
+    def _stateful(self) -> list[Any]:
+        models = [self.forwards[learner].module for learner in self.terms]
+        return [*models, *self.loss_modules.values(), *self.updaters.values(), *self.hooks]
 
 
-def _seed_everything(seed: int, device: torch.device) -> None:
-    torch.default_generator.manual_seed(seed)
-    if device.type == "cuda":
-        torch.cuda.manual_seed(seed)
-    random.seed(seed)
-    np.random.seed(seed % 2**32)
+@contextmanager
+def _keeping_random_state(device: torch.device) -> Iterator[None]:
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)

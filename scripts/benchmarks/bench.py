@@ -92,5 +92,5 @@ class Bench:
         if overrides not in self._runs:
             out = self.folder() / "study"
             _, peak = watch(*DISTILL, "train", *overrides, f"out='{out}'")
-            self._runs[overrides] = Run(out, pd.read_csv(out / "results.csv"), peak)
+            self._runs[overrides] = Run(out, pd.read_csv(out / "results.csv").query("role != 'reference'"), peak)
         return self._runs[overrides]

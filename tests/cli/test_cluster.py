@@ -50,7 +50,7 @@ def test_local_jobs_split_seeds_and_share_a_teacher(cli, tmp_path):
 def test_a_failed_job_costs_the_others_nothing(cli, tmp_path):
     done = cli("train", "-m", "student=textcnn,mlp", "trainer.epochs=1", "seeds=1", f"out={tmp_path}")
     assert done.returncode == 2 and "student=textcnn: The student, TextCNN, does not fit" in done.stderr
-    assert pd.read_csv(tmp_path / "results.csv").condition.tolist() == ["direct student=mlp"]
+    assert pd.read_csv(tmp_path / "results.csv").query("role == 'student'").condition.tolist() == ["direct student=mlp"]
     assert "The job student=textcnn failed before training" in cli("report", tmp_path).stdout
     assert len(list((tmp_path / "pending").iterdir())) == 1
 
@@ -71,7 +71,9 @@ def test_optuna_optimises_the_validation_score(cli, tmp_path):
     done = cli("train", "-m", *search, space, "trainer.epochs=1", "seeds=2", f"out={tmp_path}")
     assert done.returncode == 0, done.stderr
     [summary] = tmp_path.rglob("optimization_results.yaml")
-    scores = pd.read_csv(tmp_path / "results.csv").groupby("condition").validation_accuracy.mean()
+    scores = (
+        pd.read_csv(tmp_path / "results.csv").query("role == 'student'").groupby("condition").validation_accuracy.mean()
+    )
     assert len(scores) == 4
     assert yaml.safe_load(summary.read_text())["best_value"] == pytest.approx(scores.max())
 

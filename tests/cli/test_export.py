@@ -35,7 +35,7 @@ def save(folder, target, form, options):
     torch.manual_seed(0)
     recipe = Recipe(target, Recipe(target, options).arguments(classes=3, shape=form.get("shape"), vocabulary_size=10))
     module = recipe.build().eval()
-    save_model(folder, SavedModel(module, CLASSES, form, {}), recipe)
+    save_model(folder, SavedModel(module, CLASSES, form), recipe)
     return module
 
 
@@ -63,7 +63,7 @@ def test_a_graph_that_holds_only_at_the_traced_size_is_not_written(tmp_path):
             return super().forward(inputs) * (1 if len(inputs) == 3 else -1)
 
     with pytest.raises(UserError, match="differ"):
-        export(SavedModel(Fickle(4, 3), CLASSES, VECTOR, {}), tmp_path / "model.onnx")
+        export(SavedModel(Fickle(4, 3), CLASSES, VECTOR), tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())
 
 

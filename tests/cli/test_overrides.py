@@ -130,7 +130,11 @@ def test_a_study_in_the_folder_of_its_data_loses_nothing(cli):
     shutil.move("results.csv", "texts.csv")
     assert cli("train", "-m", *TEXTS, "dataset.train=absent.csv,other.csv", "out=.").returncode == 2
     assert cli("train", *TEXTS, "dataset.train=texts.csv", "out=.").returncode == 0
-    assert len(pd.read_csv("results.csv")) == 1 and Path("pending/a.json").exists() and Path("logs/a").exists()
+    assert (
+        set(pd.read_csv("results.csv").role) == {"student", "reference"}
+        and Path("pending/a.json").exists()
+        and Path("logs/a").exists()
+    )
 
 
 def test_flags_that_show_a_config(cli):

@@ -38,7 +38,7 @@ def models(tmp_path_factory):
     for kind, form in FORMS.items():
         target = TextCNN if kind == "text" else MLP
         recipe = Recipe(target, Recipe(target).arguments(classes=3, shape=form.get("shape"), vocabulary_size=9))
-        save_model(folder / kind, SavedModel(recipe.build(), CLASSES, form, {}), recipe)
+        save_model(folder / kind, SavedModel(recipe.build(), CLASSES, form), recipe)
     return folder
 
 
@@ -60,7 +60,7 @@ def check_against_training(cli, predict, tmp_path):
         result = cli("train", *overrides, "seeds=1", "trainer.max_steps=6", "device=cpu", f"out={tmp_path / 'study'}")
         assert result.returncode == 0, result.stderr
         study = Study(tmp_path / "study")
-        (condition,) = study.conditions()
+        condition = study.conditions()[0]
         recorded = next(result for result in study.results(condition) if result.role == role)
         stored = study.outputs(condition, 0)
         model = shutil.move(study.folder / recorded.model_path, tmp_path / "alone")

@@ -16,7 +16,7 @@ def train(cli, tmp_path):
 
 
 def accuracies(study):
-    return pd.read_csv(study / "results.csv").set_index("role")["test_accuracy"].to_dict()
+    return pd.read_csv(study / "results.csv").query("role != 'reference'").set_index("role")["test_accuracy"].to_dict()
 
 
 def test_swapped_columns_are_refused_before_training_until_their_order_is_given(train, tmp_path):
@@ -34,10 +34,10 @@ def test_swapped_columns_are_refused_before_training_until_their_order_is_given(
 @pytest.mark.parametrize("fine_tune", [False, True])
 def test_a_saved_teacher_teaches_unless_it_has_seen_the_test_texts(train, tmp_path, fine_tune):
     train("first")
-    (model,) = (tmp_path / "first").glob("models/*/seed-0/*")
+    (model,) = (tmp_path / "first").glob("models/*/seed-0/student-0")
     teacher = "strategy=passive", "teacher=saved", f"teacher.path={model}", f"teacher.train={fine_tune}"
     assert train("second", *teacher, "strategy.pretrain=false", "strategy.label_weight=0").returncode == 0
     assert accuracies(tmp_path / "second") == {"student": 1, "teacher": 1}
     refused = train("third", *teacher, "dataset.split_seed=1")
-    assert refused.returncode == 2 and "another test set" in refused.stderr
+    assert refused.returncode == 2 and "has seen" in refused.stderr
     assert not list((tmp_path / "third").rglob("*.safetensors"))

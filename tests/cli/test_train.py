@@ -12,7 +12,7 @@ QUICK = "trainer.epochs=2", "seeds=2", "device=cpu"
 
 
 def results(folder):
-    return pd.read_csv(folder / "results.csv")
+    return pd.read_csv(folder / "results.csv").query("role != 'reference'").reset_index(drop=True)
 
 
 def test_the_main_job_ends_with_verdicts_and_a_whole_study(cli, tmp_path):
@@ -91,7 +91,7 @@ def test_a_mistake_gets_one_message_and_leaves_nothing(cli, tmp_path, monkeypatc
 def test_a_setting_applies_to_every_choice_of_a_swept_group(cli, tmp_path):
     sweep = "-m", "strategy=passive", "loss=kd,dist", "loss.temperature=2", "trainer.max_steps=1", "seeds=1"
     assert cli("train", *sweep, f"out={tmp_path}").returncode == 0
-    configs = [path.read_text() for path in tmp_path.glob("conditions/*/config.yaml")]
+    configs = [path.read_text() for path in tmp_path.glob("conditions/*passive*/config.yaml")]
     assert len(configs) == 2 and all("temperature: 2\n" in config for config in configs)
 
 
@@ -142,8 +142,8 @@ def test_reproduce_digits_judges_the_claims_of_the_figures_that_ran(cli, tmp_pat
 @pytest.mark.parametrize("family", ["textcnn", "lstm"])
 def test_reproduce_text_runs_every_condition_and_shows_the_published_figures(cli, tmp_path, family):
     (tmp_path / "ag_news").mkdir()
-    rows = [(number % 4, f"day {number % 7} of topic{number % 4}") for number in range(200)]
     for part in "train", "test":
+        rows = [(number % 4, f"day {number % 7} of topic{number % 4} {part}{number}") for number in range(200)]
         pd.DataFrame(rows, columns=["label", "text"]).to_csv(tmp_path / "ag_news" / f"{part}.csv.gz", index=False)
     small = "student.width=16", "teacher.width=16", "optimizer.lr=0.03", "trainer.epochs=5", "seeds=1"
     places = f"data_dir={tmp_path}", f"out={tmp_path / 'study'}"

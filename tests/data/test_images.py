@@ -15,7 +15,8 @@ from distill.data.images import folder as image_folder
 from distill.data.images import pixels as images
 from distill.data.images import sets as image_sets
 from distill.data.images.files import read_image
-from distill.data.views import shift, shift_and_flip
+from distill.data.views import crop as shift
+from distill.data.views import crop_flip
 from distill.errors import UserError
 
 GREY = images.image_form((1, 4, 4), [0.5], [0.25])
@@ -43,7 +44,7 @@ def test_a_view_is_a_crop_of_the_padded_image_or_its_mirror(height, width, numbe
     batch, noise = torch.from_numpy(pixels(2, 3, height, width)).float(), torch.tensor(numbers).view(2, 4)
     margin = max(1, min(height, width) // 8)
     for image, shares, flipped, shifted in zip(
-        batch, noise, shift_and_flip(batch, noise), shift(batch, noise), strict=True
+        batch, noise, crop_flip(batch, noise, {"kind": "image"}), shift(batch, noise, {"kind": "image"}), strict=True
     ):
         top, left = (min(2 * margin, int(share * (2 * margin + 1))) for share in shares[:2])
         crop = F.pad(image, (margin,) * 4)[:, top : top + height, left : left + width]

@@ -2,17 +2,14 @@ import os
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
 from distill.data.dataset import UNLABELED
 from distill.data.text import build as text_build
+from distill.data.text import cache as text_cache
 from distill.data.text import corpus as text_corpus
 from distill.data.text.files import load
-from distill.data.text.labels import stratified_test
 from distill.data.tokens import encode
 from distill.errors import UserError
 
@@ -40,10 +37,9 @@ def test_no_test_text_reaches_the_vocabulary_or_the_unlabelled_rows(files):
     data = load(**files(train=TRAIN, test=TEST, unlabeled="text\nDreadful film\nnew, film\n"))
     assert (data.name, data.classes, data.test_rows.tolist()) == ("train", ["neg", "pos"], [3, 4])
     assert data.labels.tolist() == [1, 0, 0, 1, 0, UNLABELED]
-    assert data.inputs.form["vocabulary"] == ["<pad>", "<unk>", "film", ",", "bad", "good", "na", "new"]
+    assert data.inputs.form["vocabulary"] == ["<pad>", "<unk>", "film", ",", "bad", "na", "new"]
     assert data.texts() == ["good film", "bad film", "NA", "Good  FILM", "dreadful film", "new, film"]
     assert batch(data.inputs) == batch(encode(data.texts(), data.inputs.form))
-    assert any(note.startswith("1 of the 2 test texts are also in the training set") for note in data.notes)
     assert any(note.startswith("1 unlabelled texts were left out") for note in data.notes)
 
 
@@ -60,15 +56,6 @@ def test_without_a_test_file_each_class_is_split_and_its_words_stay_unknown(file
     assert data.labels[data.test_rows].bincount().tolist() == [2, 6]
     assert data.inputs.take(data.test_rows).unique().tolist() == [1]
     assert data.test_rows.tolist() != other.test_rows.tolist()
-
-
-@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 15)), min_size=1, max_size=60), st.floats(0.05, 0.95))
-def test_a_split_keeps_copies_together_and_every_class_in_training(rows, share):
-    labels, texts = np.array(rows).T
-    is_test = stratified_test(labels, texts, share, 0)
-    assert not set(texts[is_test]) & set(texts[~is_test])
-    assert set(labels[~is_test]) == set(labels)
-    assert (is_test == stratified_test(labels, -texts, share, 0)).all()  # whatever the fingerprints' values
 
 
 @pytest.mark.parametrize(
@@ -89,7 +76,7 @@ def test_labels_come_back_as_written_and_spellings_of_one_class_merge(files, lab
 @pytest.mark.parametrize(
     ("contents", "message"),
     [
-        ({"train": TRAIN + "so so,\n"}, "train.csv, row 5 has no label"),
+        ({"train": TRAIN, "test": TEST + ";so so\n"}, "test.csv, row 4 has no label"),
         ({"train": "text,label\na,1\nb,0\nc,NA\n"}, "row 4 has no label: it reads 'NA'"),
         ({"train": "text,label\n-,stars\na,1\nb,0\nc,1\n"}, "row 2 has no label: it reads 'stars'"),
         ({"train": TRAIN + "so so,#REF!\n"}, "row 5 has no label"),
@@ -111,7 +98,7 @@ def test_unclear_files_get_a_message_and_cache_nothing(files, tmp_path, contents
 
 @pytest.mark.parametrize("hashed", [0, 2**20])
 def test_an_edit_that_keeps_size_and_date_is_noticed(files, monkeypatch, hashed):
-    monkeypatch.setattr(text_corpus, "MOST_HASHED_BYTES", hashed)
+    monkeypatch.setattr(text_cache, "MOST_HASHED_BYTES", hashed)
     paths = files(train=TRAIN, test=TEST)
     status, before = paths["train"].stat(), load(**paths)
     while paths["train"].stat().st_ctime_ns == status.st_ctime_ns:

@@ -13,20 +13,34 @@ from distill.data import tokens
 from distill.data.dataset import Dataset, Tensors
 from distill.data.images.pixels import Images, image_form
 from distill.errors import UserError
-from distill.models.build import build, facts, inputs_for
 from distill.models.inference import logits
 from distill.models.mlp import MLP
 from distill.models.saved import SavedModel, load_model, save_model
 from distill.models.textcnn import TextCNN
+from distill.plan.lessons import Learner
 from distill.recipe import Recipe
+from distill.runner.models import Models
 from distill.teachers.class_order import confirm_order, teacher_columns
 from distill.teachers.huggingface import HuggingFace
 from distill.teachers.logits import Logits
 from distill.teachers.saved import Saved
+from distill.training.compute import Compute
 
 CLASSES = ["bird", "cat", "dog"]
 TEXTS = ["a cat", "", "a dog a dog a bird", "zebra", "dog " * 50]
 SCORES = (np.arange(15).reshape(5, 3) / 4 - 1.125).astype(np.float32)
+
+
+def learner(recipe):
+    return Learner("teacher", "teacher", recipe, None, None)
+
+
+def build(recipe, data):
+    return Models(data, Compute(torch.device("cpu"))).build(learner(recipe), 0)
+
+
+def inputs_for(model, data):
+    return Models(data, Compute(torch.device("cpu"))).inputs(learner(None), model)
 
 
 def dataset(inputs=None, classes=CLASSES):
@@ -35,16 +49,14 @@ def dataset(inputs=None, classes=CLASSES):
 
 
 def outputs(target, data, **options):
-    model = build(Recipe(target, options), data, 0, 0)
+    model = build(Recipe(target, options), data)
     return logits(model, inputs_for(model, data))
 
 
 def save(folder, target, data, **options):
-    recipe = Recipe(target, Recipe(target, options).arguments(**facts(data)))
-    model = build(recipe, data, 0, 0)
-    save_model(
-        folder, SavedModel(model, data.classes, inputs_for(model, data).form, {"inputs": "i", "test": "t"}), recipe
-    )
+    recipe = Models(data, Compute(torch.device("cpu"))).recipe(learner(Recipe(target, options)), 0)
+    model = build(recipe, data)
+    save_model(folder, SavedModel(model, data.classes, inputs_for(model, data).form), recipe)
     return logits(model, inputs_for(model, data))
 
 
@@ -180,8 +192,8 @@ def test_a_saved_teacher_gets_its_own_class_order_and_normalisation(tmp_path):
     wanted = save(tmp_path / "model", MLP, dataset(then, CLASSES[::-1])).flip(1)
     torch.testing.assert_close(outputs(Saved, dataset(now), path=tmp_path / "model"), wanted)
     teacher = Saved(CLASSES, tmp_path / "model")
-    assert teacher.trained_on["test"] == "t" and teacher.get_submodule(teacher.layers["pooled"][0])
-    assert not hasattr(teacher, "own_inputs")
+    assert teacher.get_submodule(teacher.layers["pooled"][0])
+    assert teacher.own_inputs(dataset(now)) is now
     with pytest.raises(UserError, match=r"\(1, 3, 3\).*\(2,\)"):
         outputs(Saved, dataset(), path=tmp_path / "model")
 
@@ -203,6 +215,9 @@ def test_a_saved_file_cannot_allow_its_own_code(tmp_path):
     save(tmp_path / "second", Saved, dataset(), path=str(tmp_path / "first"), allow=["torch"])
     source = tmp_path / "second/source/model.json"
     source.write_text(json.dumps(json.loads(source.read_text()) | {"target": "torch.nn.Identity"}))
+    outer = json.loads((tmp_path / "second/model.json").read_text())
+    del outer["checksums"]["source/model.json"]
+    (tmp_path / "second/model.json").write_text(json.dumps(outer))
     with pytest.raises(UserError, match="If you trust it"):
         load_model(tmp_path / "second")
 

@@ -8,14 +8,14 @@ from distill.data.arrays import from_tensors
 from distill.data.splits import Splitting
 from distill.models.mlp import MLP
 from distill.models.saved import read_weights
+from distill.plan import strategies
+from distill.plan.job import Job, Listing
 from distill.plan.lessons import Learner, Loss
+from distill.plan.optimizer import Optimizer
 from distill.plan.settings import Runtime, StrategyOptions, Trainer
-from distill.plan.strategies import Setup
+from distill.plan.setup import Setup
 from distill.recipe import Recipe
-from distill.runner.lessons import Course
-from distill.runner.store import Store
-from distill.training.lab import Lab
-from distill.training.optimizers import Optimizer
+from distill.runner.lessons import LessonRunner
 
 
 def blobs(seed=0, count=200):
@@ -26,7 +26,7 @@ def blobs(seed=0, count=200):
 
 
 class Bench:
-    """Small courses on three blobs, each with a store of its own unless told otherwise."""
+    """Small jobs on three blobs, each with a store of its own unless told otherwise."""
 
     blobs = staticmethod(blobs)
 
@@ -42,15 +42,29 @@ class Bench:
         labels, transfer = Loss(Recipe(losses.cross_entropy)), loss or Loss(Recipe(losses.mse_logits))
         return Setup(pupil, tutor, labels, [transfer], options or StrategyOptions())
 
-    def course(self, data=None, splitting=None, store=None, device="cpu", **runtime):
+    def runner(self, data=None, splitting=None, store=None, device="cpu", **runtime):
         self.count += 1
-        cost = Recipe(losses.cross_entropy)
-        lab = Lab(data or self.data, splitting or Splitting(), cost, torch.device(device), Runtime(**runtime))
-        return Course(lab, Store(self.folder / (store or str(self.count))))
+        job = Job(
+            data or self.data,
+            strategies.direct,
+            self.setup(),
+            [0],
+            Listing("direct", "direct"),
+            self.folder,
+            self.folder / (store or str(self.count)),
+            splitting or Splitting(validation=0.15),
+            device=torch.device(device),
+            runtime=Runtime(**runtime),
+        )
+        return LessonRunner(job)
+
+    def accuracy(self, state, data=None):
+        data = data or self.data
+        return (state.outputs["test"].argmax(1) == data.labels[data.test_rows]).float().mean().item()
 
     @staticmethod
-    def weights(standing):
-        return torch.cat([value.flatten().float() for _, value in sorted(read_weights(standing.model).items())])
+    def weights(state):
+        return torch.cat([value.flatten().float() for _, value in sorted(read_weights(state.model).items())])
 
 
 @pytest.fixture

@@ -10,11 +10,10 @@ from distill.models.mlp import MLP
 from distill.models.textcnn import TextCNN
 from distill.plan import strategies
 from distill.plan.lessons import Loss
+from distill.plan.optimizer import Optimizer
 from distill.recipe import Recipe
-from distill.training.batches import Material
+from distill.training.batches import SeedData
 from distill.training.lbfgs import LBFGS
-from distill.training.optimizers import Optimizer
-from distill.training.step import Classroom
 
 
 def texts():
@@ -36,22 +35,25 @@ MODELS = {
 @pytest.mark.parametrize(("model", "optimizer"), [*((name, torch.optim.Adam) for name in MODELS), ("mlp", LBFGS)])
 def test_a_step_reads_nothing_back_from_the_device(bench, strategy, model, optimizer):
     setup = bench.setup(MODELS[model], MODELS[model], Optimizer(Recipe(optimizer)), Loss(Recipe(losses.dkd)))
-    lab = bench.course(None if model == "mlp" else texts(), device="meta").lab
-    lesson, rows = strategy(setup)[-1], lab.split(0).train
-    material = Material(0, 0, rows, lab.data.labels[rows], dict.fromkeys(lesson.frozen, torch.zeros(len(rows), 3)))
-    room = Classroom(lesson, {learner: [lab.model(learner, 0)] for learner in lesson.terms}, [material], lab)
-    for step, batch in zip(range(2), room.feed.batches(0), strict=False):
-        assert all(loss.device.type == "meta" for loss in room.step(batch, step))
+    runner = bench.runner(None if model == "mlp" else texts(), device="meta")
+    lesson, (rows, unlabeled) = runner.with_defaults(strategy(setup)[-1]), runner.split(0).train.chunk(2)
+    stored = dict.fromkeys(lesson.frozen, torch.zeros(len(rows) + len(unlabeled), 3))
+    data = SeedData(0, 0, rows, runner.data.labels[rows], unlabeled, stored)
+    step = runner.trainer.step(
+        lesson, {who: [runner.models.build(who, 0)] for who in lesson.terms}, [data], runner.compute
+    )
+    for number, batch in zip(range(2), step.batches_from(0), strict=False):
+        assert all(loss.device.type == "meta" for loss in step(batch, number))
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_bf16_learns_and_keeps_float32_weights(bench, device):
     setup = bench.setup(epochs=6)
     half, full = (
-        bench.course(device=device, precision=precision).run(strategies.passive(setup), [0, 1])[0][setup.student]
+        bench.runner(device=device, precision=precision).run(strategies.passive(setup), [0, 1])[0][setup.student]
         for precision in ("bf16", "float32")
     )
-    assert half.result.test_accuracy > 0.8
+    assert bench.accuracy(half) > 0.8
     assert 0 < (bench.weights(half) - bench.weights(full)).abs().mean() < 0.05
 
 
@@ -62,6 +64,6 @@ def test_bf16_learns_and_keeps_float32_weights(bench, device):
 def test_cuda_gives_the_cpus_result(bench, model, strategy, graphs, monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     setup, data = bench.setup(MODELS[model], MODELS[model], epochs=2), None if model == "mlp" else texts()
-    on_cpu = bench.course(data).run(strategy(setup), [0, 1])[1][setup.student]
-    on_gpu = bench.course(data, device="cuda", cuda_graphs=graphs).run(strategy(setup), [0, 1])[1][setup.student]
+    on_cpu = bench.runner(data).run(strategy(setup), [0, 1])[1][setup.student]
+    on_gpu = bench.runner(data, device="cuda", cuda_graphs=graphs).run(strategy(setup), [0, 1])[1][setup.student]
     torch.testing.assert_close(bench.weights(on_gpu), bench.weights(on_cpu), atol=5e-3, rtol=0)

@@ -15,7 +15,7 @@ from distill.cli.setup import make_setup, make_strategy
 from distill.data import tokens
 from distill.data.arrays import from_tensors
 from distill.data.dataset import Dataset
-from distill.data.views import shift_and_flip
+from distill.data.views import crop_flip
 from distill.plan.lessons import Loss
 from distill.recipe import Recipe
 from distill.training.objective import BoundTerm
@@ -57,7 +57,7 @@ def terms_seen(monkeypatch):
 
     def recorded(term, *arguments):
         value = call(term, *arguments)
-        if term.sources and term.learner.name == "student":
+        if term.sources and term.own.learner.name == "student":
             seen.setdefault(term.loss.recipe.name, []).append(value.item())
         return value
 
@@ -76,9 +76,9 @@ def run(bench, tmp_path_factory):
             config = compose("config", [f"student={model}", f"teacher={model}", *MODELS[model], *quick, *overrides])
         config = OmegaConf.to_container(config, resolve=True)
         data = texts() if model in ("textcnn", "lstm") else images()
-        course = bench.course(data, store=tmp_path_factory.getbasetemp() / "methods")
-        standings = course.run(make_strategy(config)(make_setup(config)), [0])[0]
-        return [standing.result.test_accuracy for who, standing in standings.items() if who.role == "student"]
+        runner = bench.runner(data, store=tmp_path_factory.getbasetemp() / "methods")
+        states = runner.run(make_strategy(config)(make_setup(config)), [0])[0]
+        return [bench.accuracy(state, data) for who, state in states.items() if who.role == "student"]
 
     return run
 
@@ -135,7 +135,7 @@ def test_a_weight_rises_evenly_during_its_warm_up(run, terms_seen):
     torch.testing.assert_close(warmed_up / at_once, (steps / (2 * STEPS_AN_EPOCH)).clamp_max(1))
 
 
-@pytest.mark.parametrize("augment", [shift_and_flip, None])
+@pytest.mark.parametrize("augment", [crop_flip, None])
 def test_a_teacher_runs_at_every_step_only_to_see_the_students_view(bench, augment):
     """Student and teacher are the same function, so they disagree only if they see different images."""
     gaps, batches = [], []
@@ -155,7 +155,7 @@ def test_a_teacher_runs_at_every_step_only_to_see_the_students_view(bench, augme
 
     data = replace(images(), augment=augment)
     setup = bench.setup(Recipe(Corner), Recipe(Corner), loss=Loss(Recipe(gap)), epochs=1)
-    bench.course(data).run(setup.teaching(replace(setup.teacher, train=False), setup.student), [0])
+    bench.runner(data).run(setup.teaching(replace(setup.teacher, train=False), setup.student), [0])
     assert gaps == [0] * STEPS_AN_EPOCH
     views = [batch for batch in batches if len(batch) == 16]
     assert len(views) == (STEPS_AN_EPOCH - 1) * (2 if augment else 1)

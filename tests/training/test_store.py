@@ -18,53 +18,52 @@ from distill.models.mlp import MLP
 from distill.models.textcnn import TextCNN
 from distill.plan import strategies
 from distill.plan.lessons import Loss
+from distill.plan.optimizer import Optimizer
 from distill.recipe import Recipe
 from distill.runner.keys import fingerprint
-from distill.runner.state import load, stored_logits
 from distill.training.lbfgs import LBFGS
-from distill.training.optimizers import Optimizer
 
 
 def test_strategies_share_their_first_lessons(bench, trained_lessons):
     setup = bench.setup()
     for name in "direct", "passive", "active", "passive":
-        bench.course(store="shared").run(strategies.BY_NAME[name](setup), [0, 1])
+        bench.runner(store="shared").run(getattr(strategies, name)(setup), [0, 1])
     assert trained_lessons == [["student"], ["teacher"], ["student"], ["student 1"], ["student", "student 1"]]
 
 
 def test_stored_outputs_belong_to_their_teacher_and_their_data(bench):
     seen = []
     for data, hidden in (bench.data, 12), (bench.data, 13), (from_tensors(*bench.blobs(seed=1)), 12):
-        setup, course = bench.setup(teacher=Recipe(MLP, {"hidden": hidden})), bench.course(data, store="shared")
-        standing = course.run(strategies.passive(setup), [0])[0][setup.teacher]
-        rows = course.lab.split(0).train.flip(0)
-        stored = stored_logits(setup.teacher, standing, 0, rows, course.store, course.lab)
-        torch.testing.assert_close(stored, load(setup.teacher, standing, 0, course.lab)(data.inputs.values[rows]))
+        setup, runner = bench.setup(teacher=Recipe(MLP, {"hidden": hidden})), bench.runner(data, store="shared")
+        state = runner.run(strategies.passive(setup), [0])[0][setup.teacher]
+        rows = runner.split(0).train.flip(0)
+        stored = runner.stored.of(setup.teacher, state, 0, rows)
+        torch.testing.assert_close(stored, runner.models.build(setup.teacher, 0, state.model)(data.inputs.values[rows]))
         assert not any(torch.allclose(stored, other) for other in seen)
         seen.append(stored)
 
 
 def test_any_truncated_file_is_rebuilt(bench):
     setup = bench.setup(epochs=1)
-    expected = bench.weights(bench.course(store="s").run(strategies.passive(setup), [0])[0][setup.student])
+    expected = bench.weights(bench.runner(store="s").run(strategies.passive(setup), [0])[0][setup.student])
     files = [path for path in (bench.folder / "s").rglob("*") if path.is_file() and path.stat().st_size]
     assert {"weights.safetensors", "record.json", "logits.bin", "checksums.json"} <= {path.name for path in files}
     for path in files:
         size = path.stat().st_size
         path.write_bytes(path.read_bytes()[: size // 2])
     assert torch.equal(
-        bench.weights(bench.course(store="s").run(strategies.passive(setup), [0])[0][setup.student]), expected
+        bench.weights(bench.runner(store="s").run(strategies.passive(setup), [0])[0][setup.student]), expected
     )
     for path in files:
         if path.name == "weights.safetensors":
             path.write_bytes(path.read_bytes()[:-4])
     assert torch.equal(
-        bench.weights(bench.course(store="s").run(strategies.passive(setup), [0])[0][setup.student]), expected
+        bench.weights(bench.runner(store="s").run(strategies.passive(setup), [0])[0][setup.student]), expected
     )
 
 
 def test_the_lock_of_a_dead_job_blocks_nobody(bench):
-    store = bench.course().store
+    store = bench.runner().store
     script = f"""
         import os, pathlib
         from distill.runner.store import Store
@@ -72,8 +71,8 @@ def test_the_lock_of_a_dead_job_blocks_nobody(bench):
             os.kill(os.getpid(), 9)
     """
     assert subprocess.run([sys.executable, "-c", textwrap.dedent(script)]).returncode == -9
-    with store.locked(["key"]), store.writing("key") as folder:
-        (folder / "file").write_text("whole")
+    with store.locked(["key"]):
+        store.add("key", lambda folder: (folder / "file").write_text("whole"))
     assert store.has("key")
 
 
@@ -106,44 +105,34 @@ def test_a_run_stopped_again_and_again_equals_an_unbroken_one(bench, case):
 
     while True:
         try:
-            broken = bench.course(data, store="broken").run(lessons, [0, 1], partial(stop_soon, iter(range(12))))
+            broken = bench.runner(data, store="broken").run(lessons, [0, 1], partial(stop_soon, iter(range(12))))
             break
         except KeyboardInterrupt:
             stops += 1
             assert stops < 40
     assert stops >= 3
     assert not any((bench.folder / "broken" / "checkpoints").iterdir())
-    for seed, standings in bench.course(data).run(lessons, [0, 1]).items():
-        for learner, standing in standings.items():
-            assert torch.equal(bench.weights(broken[seed][learner]), bench.weights(standing))
-            assert broken[seed][learner].result.curve == standing.result.curve
+    for seed, states in bench.runner(data).run(lessons, [0, 1]).items():
+        for learner, state in states.items():
+            assert torch.equal(bench.weights(broken[seed][learner]), bench.weights(state))
+            assert broken[seed][learner].result.curve == state.result.curve
 
 
 def test_a_damaged_checkpoint_is_not_trusted(bench):
     setup = bench.setup()
     with pytest.raises(KeyboardInterrupt):
-        bench.course(store="s").run(strategies.direct(setup), [0], lambda share: signal.raise_signal(signal.SIGINT))
+        bench.runner(store="s").run(strategies.direct(setup), [0], lambda share: signal.raise_signal(signal.SIGINT))
     [checkpoint] = (bench.folder / "s").rglob("checkpoint.pt")
     checkpoint.write_bytes(checkpoint.read_bytes()[:2000])
-    resumed, unbroken = (bench.course(store=name).run(strategies.direct(setup), [0])[0][setup.student] for name in "st")
+    resumed, unbroken = (bench.runner(store=name).run(strategies.direct(setup), [0])[0][setup.student] for name in "st")
     assert torch.equal(bench.weights(resumed), bench.weights(unbroken))
 
 
-def test_a_fingerprint_follows_a_notebooks_code_and_values():
-    def define(source, **values):
-        scope = {"__name__": "__main__", "nn": nn, **values}
-        exec(source, scope)
-        return fingerprint(scope["make"])
-
-    source = "class Net(nn.Module):\n def forward(self, x): return x * scale + 1\ndef make(): return Net()"
-    assert define(source, scale=2) == define(source, scale=2, unrelated=1)
-    assert define(source, scale=2) != define(source, scale=3)
-    assert define(source, scale=2) != define(source.replace("+ 1", "+ 2"), scale=2)
-
+def test_a_fingerprint_follows_what_a_closure_holds():
     def maker(width):
         return lambda: nn.Linear(width, 2)
 
-    assert fingerprint(maker(1)) != fingerprint(maker(2))
+    assert fingerprint(maker(1)) == fingerprint(maker(1)) != fingerprint(maker(2))
     assert fingerprint([losses.kd, losses.dkd, losses.kd]) != fingerprint([losses.kd, losses.dkd, losses.dkd])
 
 
@@ -153,7 +142,9 @@ def test_a_fingerprint_follows_the_users_imports_and_named_files(tmp_path, monke
     (tmp_path / "table.txt").write_text("1")
     monkeypatch.syspath_prepend(tmp_path)
     recipe = Recipe(importlib.import_module("own_method").loss, {"table": str(tmp_path / "table.txt")})
-    seen = [fingerprint(recipe), fingerprint(recipe)]
+    seen = [fingerprint(recipe)]
+    (tmp_path / "own_helper.py").write_text('"""A docstring."""\n# A comment.\n\nSCALE = (\n  1\n)\n')
+    seen.append(fingerprint(recipe))
     (tmp_path / "own_helper.py").write_text("SCALE = 2\n")
     seen.append(fingerprint(recipe))
     (tmp_path / "table.txt").write_text("22")

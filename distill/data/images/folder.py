@@ -1,15 +1,16 @@
 """A user's own images: a folder with one sub-folder per class."""
 
 import statistics
-from collections import defaultdict
 from pathlib import Path
 
+import numpy as np
 import torch
 
-from distill.data.dataset import Dataset, tensor_digest
+from distill.data.dataset import Dataset, hashes_of, tensor_digest
 from distill.data.images.files import is_image, opened, read_images, visible_files
 from distill.data.images.pixels import Images, StreamedImages, fits_in_memory, image_form
-from distill.data.views import shift_and_flip
+from distill.data.splits import hold_out_share
+from distill.data.views import crop_flip
 from distill.errors import UserError
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -41,33 +42,39 @@ def load(
 
     resident = fits_in_memory(len(paths), shape)
     pixels, fingerprints = torch.empty(len(paths) if resident else 0, *shape, dtype=torch.uint8), []
+    hashes = np.zeros(len(paths), np.int64)
     for row, image in enumerate(read_images(paths, shape)):
         fingerprints.append(tensor_digest(image))
+        hashes[row] = hashes_of([image.numpy().tobytes()])[0]
         if resident:
             pixels[row] = image
 
-    rows = list(range(len(paths)))
+    form = image_form(shape, IMAGENET_MEAN, IMAGENET_STD)
+    label_of = {name: label for label, name in enumerate(classes)}
+    labels = np.array([label_of[name] for name in names])
     if test is None:
-        held_out = hold_out(fingerprints, names, train)
+        # The order follows from the pixels, so file names do not matter.
+        test_rows = hold_out_share(labels, hashes, np.argsort(fingerprints), TEST_SHARE)
+        if not len(test_rows):
+            raise UserError(f"No class of {train} has 2 different images, so none can be held out for testing.")
         notes.append(f"No test folder was given, so a fixed {TEST_SHARE:.0%} of each class was held out.")
     else:
-        held_out = set(fingerprints[train_count:])
-        rows = [row for row in rows if row >= train_count or fingerprints[row] not in held_out]
-        if fingerprints[rows[0]] in held_out:
+        kept = np.flatnonzero(~np.isin(hashes, hashes[train_count:]) | (np.arange(len(paths)) >= train_count))
+        if kept[0] >= train_count:
             raise UserError(f"Every image of {train} is also in {test}. Leave dataset.test out to hold some out.")
-        if len(rows) < len(paths):
-            notes.append(f"{len(paths) - len(rows)} training images were left out because they are also test images.")
-            pixels = pixels[rows] if resident else pixels
-    form, kept = image_form(shape, IMAGENET_MEAN, IMAGENET_STD), [fingerprints[row] for row in rows]
-    label_of = {name: label for label, name in enumerate(classes)}
+        if len(kept) < len(paths):
+            notes.append(f"{len(paths) - len(kept)} training images were left out because they are also test images.")
+            paths, hashes = [paths[row] for row in kept], hashes[kept]
+            pixels, labels = pixels[kept] if resident else pixels, labels[kept]
+        test_rows = np.flatnonzero(kept >= train_count)
     return Dataset(
         name=train.resolve().parent.name if train.name.lower() in SPLIT_NAMES else train.resolve().name,
-        inputs=Images(pixels, form) if resident else StreamedImages([paths[row] for row in rows], form, kept),
-        labels=torch.tensor([label_of[names[row]] for row in rows]),
+        inputs=Images(pixels, form) if resident else StreamedImages(paths, form, hashes),
+        labels=torch.from_numpy(labels),
         classes=classes,
-        test_rows=torch.tensor([row for row, fingerprint in enumerate(kept) if fingerprint in held_out]),
+        test_rows=torch.from_numpy(test_rows),
         notes=notes,
-        augment=shift_and_flip if augment else None,
+        augment=crop_flip if augment else None,
     )
 
 
@@ -104,17 +111,3 @@ def natural_size(paths: list[Path]) -> int:
         with opened(path) as image:
             sides.append(min(image.size))
     return min(LARGEST_DEFAULT_SIZE, statistics.median_low(sides))
-
-
-def hold_out(fingerprints: list[str], names: list[str], folder: Path) -> set[str]:
-    """A share of each class, chosen by content: file names do not matter, and copies stay on one side."""
-    by_class = defaultdict(set)
-    for fingerprint, name in zip(fingerprints, names, strict=True):
-        by_class[name].add(fingerprint)
-    chosen = set()
-    for members in by_class.values():
-        if len(members) > 1:
-            chosen.update(sorted(members)[: max(1, round(TEST_SHARE * len(members)))])
-    if not chosen:
-        raise UserError(f"No class of {folder} has 2 different images, so none can be held out for testing.")
-    return chosen

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from distill.data.array_files import finite_pieces, read_array, slices
-from distill.data.dataset import Inputs, Tensors, tensor_digest
+from distill.data.dataset import Inputs, Tensors, hashes_of, tensor_digest
 from distill.data.images.files import is_image, read_image, read_images, visible_files
 from distill.errors import UserError
 
@@ -66,6 +66,9 @@ class Images(Pixels):
     def __len__(self) -> int:
         return len(self.pixels)
 
+    def hashes(self) -> np.ndarray:
+        return hashes_of(image.tobytes() for image in self.pixels.cpu().numpy())
+
     def take(self, rows: Tensor) -> Tensor:
         return self.normalized(self.pixels.index_select(0, rows.to(self.pixels.device, non_blocking=True)))
 
@@ -81,16 +84,18 @@ class FileBatches(torch.utils.data.Dataset[Tensor]):
 
 
 class StreamedImages(Pixels):
-    """Decoded from their files whenever they are needed. `fingerprints` hash each one's pixels, if known."""
+    """Decoded from their files whenever they are needed."""
 
-    def __init__(self, paths: Sequence[Path], form: dict[str, Any], fingerprints: Sequence[str] = ()) -> None:
+    def __init__(self, paths: Sequence[Path], form: dict[str, Any], hashes: np.ndarray) -> None:
         super().__init__(form)
-        self.files, self.fingerprints = FileBatches(paths, form["shape"]), fingerprints
+        self.files, self.image_hashes = FileBatches(paths, form["shape"]), hashes
 
     @cached_property
     def digest(self) -> str:
-        fingerprints = self.fingerprints or map(tensor_digest, read_images(self.files.paths, self.files.shape))
-        return self.digest_with_form("".join(fingerprints))
+        return self.digest_with_form(self.image_hashes.tobytes().hex())
+
+    def hashes(self) -> np.ndarray:
+        return self.image_hashes
 
     def __len__(self) -> int:
         return len(self.files.paths)

@@ -5,6 +5,7 @@ import math
 import zipfile
 import zlib
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from torch import Tensor
 from distill.data import catalog
 from distill.data.dataset import Dataset
 from distill.data.images.pixels import Images, image_form
-from distill.data.views import shift, shift_and_flip
+from distill.data.views import affine, crop, crop_flip
 from distill.errors import UserError
 
 # The mean and std of the full training sets, by channel.
@@ -37,7 +38,8 @@ def mnist(data_dir: Path, augment: bool = False) -> Dataset:
         )
         for part in ("train", "t10k")
     ]
-    return assemble("mnist", parts, [str(digit) for digit in range(10)], shift if augment else None)
+    data = assemble("mnist", parts, [str(digit) for digit in range(10)], crop if augment else None)
+    return replace(data, few_labels_view=affine)
 
 
 def cifar10(data_dir: Path, augment: bool = True) -> Dataset:
@@ -50,7 +52,7 @@ def cifar10(data_dir: Path, augment: bool = True) -> Dataset:
             parts = [(arrays[f"{part}_x"], arrays[f"{part}_y"]) for part in ("train", "test")]
     except (ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise UserError(f"{subset} must hold the arrays train_x, train_y, test_x and test_y: {error}") from error
-    return assemble("cifar10", parts, CIFAR10_CLASSES, shift_and_flip if augment else None)
+    return assemble("cifar10", parts, CIFAR10_CLASSES, crop_flip if augment else None)
 
 
 def cifar100(data_dir: Path, augment: bool = True) -> Dataset:
@@ -68,7 +70,7 @@ def cifar(name: str, data_dir: Path, augment: bool) -> Dataset:
     except RuntimeError as error:
         raise UserError(f"{folder} has incomplete or altered {name} files. Remove them to download anew.") from error
     parts = [(each.data, np.array(each.targets)) for each in sets]
-    return assemble(name, parts, sets[0].classes, shift_and_flip if augment else None)
+    return assemble(name, parts, sets[0].classes, crop_flip if augment else None)
 
 
 def read_idx(path: Path) -> np.ndarray:
@@ -82,9 +84,7 @@ def read_idx(path: Path) -> np.ndarray:
         raise UserError(f"{path} is damaged: {error}") from error
 
 
-def assemble(
-    name: str, parts: Sequence[Part], classes: list[str], augment: Callable[[Tensor, Tensor], Tensor] | None
-) -> Dataset:
+def assemble(name: str, parts: Sequence[Part], classes: list[str], augment: Callable[..., Tensor] | None) -> Dataset:
     mean, std = MOMENTS[name]
     for images, labels in parts:
         if images.dtype != np.uint8 or images.shape[3:] != (len(mean),) or labels.shape != images.shape[:1]:

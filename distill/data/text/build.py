@@ -14,8 +14,9 @@ from pathlib import Path
 import numpy as np
 
 from distill.data.dataset import UNLABELED
+from distill.data.splits import hold_out_share
 from distill.data.text.corpus import DESCRIPTION, ROWS, TOKENS, Corpus, mapped
-from distill.data.text.labels import Labels, missing_classes, stratified_test
+from distill.data.text.labels import Labels, missing_classes
 from distill.data.text.sources import read_pieces
 from distill.data.text.tokenizer import split_words
 from distill.data.tokens import RESERVED, UNKNOWN, Tokens, text_form
@@ -33,7 +34,7 @@ class Draft:
     words: list[str]
     lengths: np.ndarray
     cut: np.ndarray
-    fingerprints: np.ndarray
+    hashes: np.ndarray
     rows: Counter[str]  # by file
 
     def tokens(self, wanted: np.ndarray) -> Iterator[np.ndarray]:
@@ -50,11 +51,14 @@ def build(corpus: Corpus, folder: Path) -> None:
     classes, labels, notes = collected.classes()
     is_test = np.pad(test_mask(corpus, draft, labels), (0, draft.rows["unlabeled"]))
     labels = np.pad(labels, (0, draft.rows["unlabeled"]), constant_values=UNLABELED)
-    # A test text among the unlabelled ones would reach the vocabulary, and the student through its teacher.
-    leaks = (labels == UNLABELED) & np.isin(draft.fingerprints, draft.fingerprints[is_test])
-    kept = ~leaks & ((labels != UNLABELED) | (draft.lengths > 0))
+    # Copies of test texts must not reach the vocabulary. Those in the training file keep their row numbers, and
+    # each split leaves them out.
+    as_in_test = np.isin(draft.hashes, draft.hashes[is_test])
+    extra = np.arange(len(labels)) >= draft.rows["train"] + draft.rows["test"]
+    leaks = extra & as_in_test
+    kept = ~leaks & (~extra | (draft.lengths > 0))
 
-    chosen = commonest_words(draft, kept & ~is_test, corpus.vocabulary - len(RESERVED))
+    chosen = commonest_words(draft, kept & ~as_in_test, corpus.vocabulary - len(RESERVED))
     numbers = np.full(len(draft.words), UNKNOWN, np.int32)
     numbers[chosen] = np.arange(len(chosen)) + len(RESERVED)
     with (folder / TOKENS).open("wb") as file:
@@ -63,8 +67,10 @@ def build(corpus: Corpus, folder: Path) -> None:
 
     offsets = np.append(0, np.cumsum(draft.lengths[kept]))
     test_rows, omitted = np.flatnonzero(is_test[kept]), np.flatnonzero(~kept)
-    np.savez(folder / ROWS, offsets=offsets, labels=labels[kept], test_rows=test_rows, omitted=omitted)
+    hashes = draft.hashes[kept]
+    np.savez(folder / ROWS, offsets=offsets, labels=labels[kept], test_rows=test_rows, omitted=omitted, hashes=hashes)
     form = text_form(RESERVED + [draft.words[index] for index in chosen], corpus.max_length)
+    form |= {"text_column": corpus.text_column, "label_column": corpus.label_column}
     notes += row_notes(corpus, draft, is_test, kept, leaks)
     if untested := missing_classes(classes, labels[is_test]):
         notes.append(f"Classes with no test text: {', '.join(untested[:10])}{', ...' * (len(untested) > 10)}.")
@@ -83,19 +89,24 @@ def write_draft(corpus: Corpus, labels: Labels, path: Path) -> Draft:
                 labels.add(piece, role)
                 words = split_words(piece.texts, corpus.max_length)
                 file.write(np.fromiter(map(numbers.__getitem__, words.distinct), np.int32)[words.indices].data)
-                columns.append((words.lengths, words.cut, words.fingerprints()))
+                columns.append((words.lengths, words.cut, words.hashes()))
                 rows[role] += len(piece.texts)
                 has_words |= bool(words.distinct)
             if not has_words:
                 raise UserError(f"{source} has no texts.")
-    lengths, cut, fingerprints = map(np.concatenate, zip(*columns, strict=True))
-    return Draft(path, list(numbers), lengths, cut, fingerprints, rows)
+    lengths, cut, hashes = map(np.concatenate, zip(*columns, strict=True))
+    return Draft(path, list(numbers), lengths, cut, hashes, rows)
 
 
 def test_mask(corpus: Corpus, draft: Draft, labels: np.ndarray) -> np.ndarray:
     if corpus.test is not None:
         return np.arange(len(labels)) >= draft.rows["train"]
-    is_test = stratified_test(labels, draft.fingerprints[: len(labels)], corpus.test_share, corpus.split_seed)
+    # Shuffling distinct texts gives a text the same chance however often it is repeated.
+    rows = np.flatnonzero(labels != UNLABELED)
+    _, firsts, groups = np.unique(draft.hashes[rows], return_index=True, return_inverse=True)
+    turns = np.argsort(np.argsort(firsts)[np.random.RandomState(corpus.split_seed).permutation(len(firsts))])
+    order = rows[np.argsort(turns[groups], kind="stable")]
+    is_test = np.isin(np.arange(len(labels)), hold_out_share(labels, draft.hashes, order, corpus.test_share))
     if not is_test.any():
         raise UserError(
             f"No class in {corpus.train} has two different texts, so none can be held out for testing. "
@@ -117,11 +128,9 @@ def row_notes(corpus: Corpus, draft: Draft, is_test: np.ndarray, kept: np.ndarra
     tests, cut = int(is_test.sum()), draft.cut[kept]
     notes = [f"{cut.mean():.1%} of the texts ({cut.sum():,}) were cut at {corpus.max_length} tokens."]
     if corpus.test is None:
-        notes.append(f"{tests:,} of the {draft.rows['train']:,} labelled texts were held out as every seed's test set.")
-    if both := np.isin(draft.fingerprints[is_test], draft.fingerprints[kept & ~is_test]).sum():
-        notes.append(f"{both:,} of the {tests:,} test texts are also in the training set, which can raise test scores.")
+        notes.append(f"{tests:,} labelled texts were held out as every seed's test set.")
     if leaks.any():
         notes.append(f"{leaks.sum():,} unlabelled texts were left out because they are also test texts.")
     if empty := (draft.lengths[kept] == 0).sum():
-        notes.append(f"{empty:,} of the labelled texts are empty.")
+        notes.append(f"{empty:,} of the texts are empty.")
     return notes

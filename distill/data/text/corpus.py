@@ -1,27 +1,14 @@
-"""A text data set's source files, and the cache of its tokens, which every job on the machine shares.
+"""A text data set's source files and settings, and the files that its tokens are kept in."""
 
-A cache hit imports neither pandas nor Arrow, which would add to a job's memory for as long as it trains.
-"""
-
-import hashlib
-import json
-import zlib
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import numpy as np
-import torch
-from filelock import FileLock
 
-from distill.data.dataset import Dataset
-from distill.data.tokens import RESERVED, Tokens
+from distill.data.tokens import RESERVED
 from distill.errors import UserError
-from distill.files import atomic, cache_dir, file_digest, write_json
 
 TOKENS, ROWS, DESCRIPTION, SEAL = "tokens.int32", "rows.npz", "description.json", "seal.json"
-MOST_HASHED_BYTES = 2**25
 
 
 @dataclass(frozen=True)
@@ -37,6 +24,7 @@ class Corpus:
     label_column: str = "label"
     test_share: float = 0.0  # with no test file
     split_seed: int = 0
+    task: str | None = None  # By default classification, unless the labels do not look like classes.
     published: str | None = None  # the catalog's name for it; its files may be in the publisher's layout
     class_names: tuple[str, ...] = ()  # of numbered labels
 
@@ -50,89 +38,5 @@ class Corpus:
         return {role: path for role, path in paths.items() if path is not None}
 
 
-def load_corpus(name: str, corpus: Corpus) -> Dataset:
-    folder = cache_dir() / "tokens" / hashlib.sha256(repr(corpus).encode()).hexdigest()[:24]
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        sources = sources_stamp(corpus)
-        if not is_sound(folder, sources):
-            from distill.data.text.build import build
-
-            with atomic(folder) as scratch:
-                scratch.mkdir()
-                build(corpus, scratch)
-                check_unchanged(corpus, sources)
-                write_json(scratch / SEAL, seal(scratch, sources))
-        description = json.loads((folder / DESCRIPTION).read_bytes())
-        with np.load(folder / ROWS) as arrays:
-            offsets, labels, test_rows, omitted = (arrays[key] for key in ("offsets", "labels", "test_rows", "omitted"))
-        flat = mapped(folder / TOKENS)
-
-    def texts() -> list[str]:
-        from distill.data.text.sources import read_pieces
-
-        every = [text for role in corpus.files for piece in read_pieces(corpus, role) for text in piece.texts]
-        check_unchanged(corpus, sources)
-        left_out = set(omitted.tolist())
-        return [text for row, text in enumerate(every) if row not in left_out]
-
-    inputs = Tokens(flat, offsets, description["form"], description["digest"])
-    return Dataset(
-        name,
-        inputs,
-        torch.from_numpy(labels),
-        description["classes"],
-        torch.from_numpy(test_rows),
-        notes=description["notes"],
-        texts=texts,
-    )
-
-
 def mapped(path: Path) -> np.ndarray:
     return np.memmap(path, np.int32, "r") if path.stat().st_size else np.zeros(0, np.int32)
-
-
-def sources_stamp(corpus: Corpus) -> str:
-    """Changes with any source file, and with the code that reads and tokenises them."""
-    marks = [*code_marks(), *(mark for path in corpus.files.values() for mark in file_marks(path))]
-    return hashlib.sha256(repr(marks).encode()).hexdigest()
-
-
-@cache
-def code_marks() -> list[str]:
-    """Once: a running job keeps its code, even if distill is upgraded under it."""
-    patterns = "tables/*.py", "text/*.py", "tokens.py"
-    code = sorted(path for pattern in patterns for path in Path(__file__).parents[1].glob(pattern))
-    return list(map(file_digest, code))
-
-
-def file_marks(path: Path) -> Iterator[object]:
-    if not path.exists():
-        raise UserError(f"{path} does not exist.")
-    if path.is_file() and path.stat().st_size <= MOST_HASHED_BYTES:
-        yield file_digest(path)  # a small file can be rewritten within one tick of its clock
-        return
-    for file in sorted(path.glob("*/*.txt"), key=str) if path.is_dir() else [path]:
-        status = file.stat()
-        yield str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns  # no copy or edit keeps the last
-
-
-def check_unchanged(corpus: Corpus, sources: str) -> None:
-    if sources_stamp(corpus) != sources:
-        raise UserError(f"{corpus.train} or a file that goes with it changed while in use. Run the command again.")
-
-
-def seal(folder: Path, sources: str) -> dict[str, object]:
-    checksum = 0
-    for name in (TOKENS, ROWS, DESCRIPTION):
-        with (folder / name).open("rb") as file:
-            while piece := file.read(2**18):
-                checksum = zlib.crc32(piece, checksum)
-    return {"sources": sources, "checksum": checksum}
-
-
-def is_sound(folder: Path, sources: str) -> bool:
-    try:
-        return json.loads((folder / SEAL).read_bytes()) == seal(folder, sources)
-    except (OSError, ValueError):
-        return False

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from distill.data.dataset import Dataset
-from distill.data.text.corpus import Corpus, load_corpus
+from distill.data.text.cache import load_corpus
+from distill.data.text.corpus import Corpus
 from distill.errors import UserError
 
 
@@ -17,6 +18,7 @@ def load(
     split_seed: int = 0,
     vocabulary: int = 30_000,
     max_length: int = 400,
+    task: str | None = None,
 ) -> Dataset:
     """With no `test` file, `test_share` of each class is held out: the same rows for every training seed."""
     if train is None:
@@ -37,6 +39,7 @@ def load(
         split_seed=split_seed,
         vocabulary=vocabulary,
         max_length=max_length,
+        task=task,
     )
     return load_corpus(Path(corpus.train.name.removesuffix(".gz")).stem, corpus)
 

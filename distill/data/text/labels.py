@@ -1,4 +1,4 @@
-"""From labels as people write them to classes, and the test split of a file that comes without one."""
+"""From labels as people write them to classes."""
 
 import re
 from collections import Counter, defaultdict
@@ -8,6 +8,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from distill.data.classes import refuse_false_classes
+from distill.data.dataset import UNLABELED
 from distill.data.tables.names import MISSING, label_key, tidy
 from distill.data.text.corpus import Corpus
 from distill.data.text.sources import Piece
@@ -40,14 +42,15 @@ class Labels:
         self.named = {str(number): name for number, name in enumerate(corpus.class_names)}
 
     def add(self, piece: Piece, role: str) -> None:
-        codes = {}
+        codes: dict[str, int] = {}
         for label, count in Counter(piece.labels).items():
             if label not in self.places or self.named:
                 self.places[label] = f"{self.corpus.files[role]}, row {piece.numbers[piece.labels.index(label)]}"
-            if not label or SHEET_ERROR.fullmatch(label):
-                raise UserError(
-                    f"{self.places[label]} has no label. Label it, delete it, or move it to dataset.unlabeled=FILE."
-                )
+            if SHEET_ERROR.fullmatch(label) or (role == "test" and not label):
+                raise UserError(f"{self.places[label]} has no label. Label the row or delete it.")
+            if not label:
+                codes[label] = UNLABELED
+                continue
             self.counts[label] += count
             codes[label] = self.numbered(label, piece.first_class) if self.named else self.code(label, role)
         self.rows.append(np.array([codes[label] for label in piece.labels], np.int64))
@@ -80,6 +83,8 @@ class Labels:
         spellings = defaultdict(list)
         for label, _ in self.counts.most_common():
             spellings[plain(label)].append(label)
+        if not spellings:
+            raise UserError(f"No row of {self.corpus.train} has a label.")
         if len(spellings) < 2:
             raise UserError(
                 f"Every row of {self.corpus.train} has the label {next(iter(self.counts))[:40]!r}: "
@@ -87,6 +92,9 @@ class Labels:
             )
         numbers = sorted(filter(DECIMAL.fullmatch, spellings), key=value)
         words = sorted(set(spellings) - set(numbers))
+        if self.corpus.task is None:
+            counts = {key: sum(self.counts[label] for label in same) for key, same in spellings.items()}
+            refuse_false_classes(counts, str(self.corpus.train), "dataset.task={}")
         if len(numbers) > 1:
             self.check_numbered(numbers, words, spellings)
         order = numbers + words
@@ -95,7 +103,8 @@ class Labels:
             for same in spellings.values()
             if len(same) > 1
         ]
-        return [spellings[key][0] for key in order], np.argsort([self.codes[key] for key in order])[rows], notes
+        indices = np.append(np.argsort([self.codes[key] for key in order]), UNLABELED)
+        return [spellings[key][0] for key in order], indices[rows], notes
 
     def check_numbered(self, numbers: list[str], words: list[str], spellings: dict[str, list[str]]) -> None:
         """Among numbered classes, refuse what would silently become one more."""
@@ -114,24 +123,6 @@ class Labels:
         total = sum(value(number) * rows[number] for number in others)
         if rows[top] == 1 and value(top) == total > value(others[-1]) + 1:
             raise UserError(f"{self.places[spellings[top][0]]} is a total: its label is the others' sum. Delete it.")
-
-
-def stratified_test(labels: np.ndarray, fingerprints: np.ndarray, share: float, seed: int) -> np.ndarray:
-    """A mask of about `share` of each class. Copies of a text stay together, and each class stays in training."""
-    _, firsts, groups, sizes = np.unique(fingerprints, return_index=True, return_inverse=True, return_counts=True)
-    # In the file's order first: fingerprints differ from one process to the next.
-    shuffled = np.argsort(firsts)[np.random.RandomState(seed).permutation(len(firsts))]
-    by_class = shuffled[np.argsort(labels[firsts[shuffled]], kind="stable")]
-    chosen = np.zeros(len(firsts), bool)
-    for members in np.split(by_class, np.cumsum(np.bincount(labels[firsts]))[:-1]):
-        wanted = max(1, round(share * sizes[members].sum()))
-        members = members[sizes[members] <= max(wanted, sizes[members].min(initial=len(labels)))]
-        taken = np.searchsorted(np.cumsum(sizes[members]), wanted, "right")
-        chosen[members[: max(1, taken)]] = True
-    untaught = ~np.isin(labels, labels[~chosen[groups]])
-    _, one_each = np.unique(labels[untaught], return_index=True)
-    chosen[groups[untaught][one_each]] = False
-    return chosen[groups]
 
 
 def missing_classes(classes: Sequence[str], labels: np.ndarray) -> list[str]:

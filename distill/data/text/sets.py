@@ -5,7 +5,8 @@ from pathlib import Path
 
 from distill.data.catalog import entry_for, files_in, locate
 from distill.data.dataset import Dataset
-from distill.data.text.corpus import Corpus, load_corpus
+from distill.data.text.cache import load_corpus
+from distill.data.text.corpus import Corpus
 from distill.errors import UserError
 
 NEARLY_ALL = 0.99  # a copy without its few duplicates is still the full set

@@ -14,6 +14,8 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
+from distill.data.dataset import hashes_of
+
 SPACE, LETTER, SIGN = range(3)
 SPACES = bytes([*range(33), 127])
 SIGNS = string.punctuation.replace("_", "").encode()
@@ -38,9 +40,9 @@ class Words:
     _letters: bytes
     _bounds: np.ndarray
 
-    def fingerprints(self) -> np.ndarray:
-        """Equal, within this process, for texts that differ only in letter case and spacing."""
-        return np.array([hash(self._letters[start:end]) for start, end in pairwise(self._bounds.tolist())], np.int64)
+    def hashes(self) -> np.ndarray:
+        """A number for each text, equal for texts that differ only in letter case and spacing."""
+        return hashes_of(self._letters[start:end] for start, end in pairwise(self._bounds.tolist()))
 
 
 @cache

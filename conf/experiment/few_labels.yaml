@@ -1,0 +1,16 @@
+# @package _global_
+# The main job: 100 labelled digits, and 3,900 unlabelled ones for a teacher or a peer to label.
+defaults:
+  - override /dataset: digits
+
+dataset: {labels: 100}
+student: {hidden: [64]}
+teacher: {dropout: 0.0}
+optimizer: {lr: 0.005}
+trainer: {batch_size: 34, max_steps: 800}
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      condition: direct,direct_longer,self_training,passive,active

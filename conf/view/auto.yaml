@@ -1,0 +1,2 @@
+# The data set's own view. See docs/teaching.md.
+{}

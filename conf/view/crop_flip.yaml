@@ -1,0 +1,2 @@
+_target_: distill.data.views.crop_flip
+flip: true

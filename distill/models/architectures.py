@@ -1,0 +1,26 @@
+"""The names under which saved models record distill's own architectures. They stay the same when a file moves."""
+
+from typing import Any
+
+ARCHITECTURES = {
+    "constant": "distill.models.constant.Constant",
+    "huggingface": "distill.teachers.huggingface.HuggingFace",
+    "lstm": "distill.models.lstm.TextLSTM",
+    "mlp": "distill.models.mlp.MLP",
+    "resnet": "distill.models.resnet.ResNet",
+    "saved": "distill.teachers.saved.Saved",
+    "textcnn": "distill.models.textcnn.TextCNN",
+    "torchvision": "distill.models.torchvision_models.Torchvision",
+}
+
+
+def architecture_name(target: Any) -> str:
+    """Its name in the table, or else its import path."""
+    path = f"{target.__module__}.{getattr(target, '__qualname__', type(target).__name__)}"
+    return next((name for name, own in ARCHITECTURES.items() if own == path), path)
+
+
+def from_format_1(path: str) -> str:
+    """Format 1 recorded the import paths of its day, whose classes have kept their names."""
+    by_class = {own.rpartition(".")[2]: name for name, own in ARCHITECTURES.items()}
+    return by_class.get(path.rpartition(".")[2], path) if path.startswith("distill.models.") else path

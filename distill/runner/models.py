@@ -1,0 +1,92 @@
+"""Builds learners' models for one data set, and runs them on its rows."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from distill.data.dataset import Dataset, Inputs
+from distill.errors import UserError
+from distill.models.protocol import AcceptsKinds, FitsItself, HasDigest, OwnInputs, Prepares
+from distill.models.saved import load_model, read_weights
+from distill.plan.lessons import CLEAN, Learner, Lesson
+from distill.recipe import Recipe
+from distill.seeding import stream
+from distill.training.compute import Compute
+
+
+def fits_itself(learner: Learner) -> bool:
+    return isinstance(learner.model.target, type) and issubclass(learner.model.target, FitsItself)
+
+
+class Models:
+    def __init__(self, data: Dataset, compute: Compute) -> None:
+        self.data, self.compute = data, compute
+        self._shared = data.inputs.to(compute.device)
+        self._own: dict[Any, Inputs] = {}
+        self._has_own: dict[Recipe, bool] = {}
+
+    def check_kind(self, learner: Learner) -> None:
+        kind, target = self.data.inputs.form["kind"], learner.model.target
+        if isinstance(target, AcceptsKinds) and kind not in target.accepts:
+            raise UserError(
+                f"The {learner.role}, {learner.model.name}, does not fit the data: it reads "
+                f"{' or '.join(target.accepts)} inputs, and {self.data.name} has {kind} inputs."
+            )
+
+    def recipe(self, learner: Learner, seed: int) -> Recipe:
+        """The learner's model with every argument, including those facts about the data that it asks for by name."""
+        data, form = self.data, self.data.inputs.form
+        size = {"vocabulary_size": len(form["vocabulary"])} if "vocabulary" in form else {"shape": form.get("shape")}
+        facts = {"classes": len(data.classes), "class_names": data.classes, "task": data.task.name, "seed": seed}
+        return Recipe(learner.model.target, learner.model.arguments(**facts, **size))
+
+    def build(self, learner: Learner, seed: int, weights: Path | None = None) -> nn.Module:
+        """The model with its initial weights, or with those that a lesson saved in the folder `weights`."""
+        if weights and fits_itself(learner):  # Fitting may have changed its shapes.
+            return load_model(weights, [learner.model.target.__module__]).module.to(self.compute.device)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(stream(seed, (learner.copy_of or learner).name))
+            module = self.recipe(learner, seed).build()
+            if not isinstance(module, nn.Module):
+                raise UserError(f"{learner.model.name} must give an nn.Module, not {type(module).__name__}.")
+            if weights:
+                module.load_state_dict(read_weights(weights))
+            elif isinstance(module, Prepares):
+                module.prepare(self.data)
+        return module.to(self.compute.device)
+
+    def inputs(self, learner: Learner, module: nn.Module) -> Inputs:
+        """The examples in this learner's form, on the device."""
+        if not isinstance(module, OwnInputs):
+            return self._shared
+        key = learner.model, module.digest if isinstance(module, HasDigest) else None
+        if key not in self._own:
+            own = module.own_inputs(self.data)
+            self._own[key] = self._shared if own is self.data.inputs else own.to(self.compute.device)
+        return self._own[key]
+
+    def logits(self, learner: Learner, module: nn.Module, rows: Tensor) -> Tensor:
+        if not len(rows):
+            return torch.zeros(0, len(self.data.classes))
+        return self.compute.processes.logits(module, self.inputs(learner, module), rows).float().cpu()
+
+    def live(self, lesson: Lesson) -> list[Learner]:
+        """Who runs on every batch. A frozen teacher need not, if its stored logits for the clean inputs will do."""
+        live = dict.fromkeys(lesson.terms)
+        for learner, terms in lesson.terms.items():
+            for term in terms:
+                viewed = term.views(learner)[1] != CLEAN
+                for source in (source for source in term.sources if source not in live):
+                    # The student's view means nothing in another tokenizer's form, or for a file of logits.
+                    follows = viewed and (term.source_view or not self._reads_own_form(source))
+                    if follows or term.loss.teacher_layers or source.decay is not None:
+                        live[source] = None
+        return list(live)
+
+    def _reads_own_form(self, learner: Learner) -> bool:
+        if learner.model not in self._has_own:
+            own = fits_itself(learner) or self.inputs(learner, self.build(learner, 0)) is not self._shared
+            self._has_own[learner.model] = own
+        return self._has_own[learner.model]
