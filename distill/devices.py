@@ -7,8 +7,12 @@ import torch
 from distill.errors import UserError
 
 
-def resolve_device(name: str, turn: int | None = None) -> torch.device:
-    """Jobs that share a machine give their `turn`, which deals its GPUs out among them."""
+def slot() -> int | None:
+    """The number that the local launcher gave this process. No two jobs that run side by side have the same."""
+    return int(os.environ["DISTILL_SLOT"]) if "DISTILL_SLOT" in os.environ else None
+
+
+def resolve_device(name: str) -> torch.device:
     if name not in ("auto", "cpu", "cuda"):
         raise UserError(f"device={name} is not one of auto, cpu and cuda.")
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
@@ -19,6 +23,6 @@ def resolve_device(name: str, turn: int | None = None) -> torch.device:
         if int(os.environ["LOCAL_RANK"]) >= torch.cuda.device_count():
             raise UserError(f"torchrun started more processes here than the {torch.cuda.device_count()} GPUs.")
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-    elif turn is not None:
-        torch.cuda.set_device(turn % torch.cuda.device_count())
+    elif (number := slot()) is not None:
+        torch.cuda.set_device(number % torch.cuda.device_count())
     return torch.device("cuda", torch.cuda.current_device())

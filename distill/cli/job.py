@@ -12,7 +12,7 @@ from distill.cli import naming
 from distill.cli.configs import overrides_of
 from distill.cli.progress import note, progress_bar
 from distill.cli.setup import check_settings, load_data
-from distill.devices import resolve_device
+from distill.devices import resolve_device, slot
 from distill.errors import NotApplicable, UserError
 from distill.plan.job import Job
 from distill.plan.settings import Search
@@ -25,10 +25,10 @@ log = logging.getLogger(__name__)
 gc.freeze()  # PyTorch is loaded, and no collection in the middle of a lesson need walk it again.
 
 
-def prepare(composed: DictConfig, hydra: DictConfig, turn: int | None = None) -> Job:
+def prepare(composed: DictConfig, hydra: DictConfig) -> Job:
     """Check the settings, the quickest first, and load the data."""
     config, seeds, runtime, strategy, setup = check_settings(composed)
-    device = resolve_device(config["device"], turn)
+    device = resolve_device(config["device"])
     data, splitting = load_data(config)
     return Job(
         data=data,
@@ -57,8 +57,8 @@ def settle(composed: DictConfig, error: str | None = None) -> None:
 def run(composed: DictConfig) -> float | None:
     """Gives a sweeper the validation score, or the validation error if it minimises."""
     hydra: Any = HydraConfig.get()
-    side_by_side = "joblib" in hydra.launcher._target_
-    job = prepare(composed, hydra, hydra.job.num if side_by_side else None)
+    side_by_side = slot() is not None
+    job = prepare(composed, hydra)
     runner, listing = JobRunner(job), job.listing
     if "direction" in hydra.sweeper and not runner.lessons.splitting.validation:
         raise UserError("A sweeper optimises the validation score, so give dataset.validation a share above 0.")

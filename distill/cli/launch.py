@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from hydra.core.plugins import Plugins
-from hydra.core.utils import JobReturn, run_job
 from hydra.types import HydraContext
 from hydra.utils import instantiate
-from omegaconf import DictConfig, OmegaConf, read_write
+from omegaconf import DictConfig, OmegaConf
 
 from distill.cli.configs import Sweep, deselected, flatten, hydra_errors, overrides_of, without_hydra
+from distill.cli.local import local_workers, run_numbered
 from distill.cli.overrides import key_of, quoted
 from distill.errors import Stopped, UserError
 from distill.files import new_folder, remove
@@ -113,6 +113,7 @@ def _outcome(config: DictConfig) -> Outcome:
     try:
         return _train(config)
     except Exception as error:
+        error.add_note(f"The job's own traceback is in its train.log, under {config.out}/logs.")
         return error
 
 
@@ -134,26 +135,26 @@ class Callbacks:
 def _context(sweep: Sweep) -> Iterator[HydraContext]:
     callbacks: Any = Callbacks(sweep.config)
     callbacks.notify("on_multirun_start", config=sweep.config)
-    with hydra_errors():
+    with hydra_errors(), local_workers(sweep.config):
         yield HydraContext(sweep.loader, callbacks)
     callbacks.notify("on_multirun_end", config=sweep.config)
 
 
 def _launch(sweep: Sweep, jobs: list[DictConfig]) -> list[Outcome]:
     with _context(sweep) as context:
+        # Hydra's basic launcher would compose each config a second time.
         if sweep.config.hydra.runtime.choices["hydra/launcher"] == "basic":
-            returns: Sequence[JobReturn] = [_run_here(job, number, context) for number, job in enumerate(jobs)]
-        else:
-            launcher = Plugins.instance().instantiate_launcher(context, _outcome, sweep.config)
-            returns = launcher.launch([overrides_of(job.hydra) for job in jobs], 0)
-    return [job.return_value for job in returns]
+            return [run_numbered(_outcome, job, number, context).return_value for number, job in enumerate(jobs)]
+        from submitit.core.utils import UncompletedJobError
 
-
-def _run_here(job: DictConfig, number: int, context: HydraContext) -> JobReturn:
-    """Hydra's basic launcher would compose the config a second time."""
-    with read_write(job.hydra):
-        job.hydra.job.id = job.hydra.job.num = number
-    return run_job(_outcome, job, "hydra.sweep.dir", "hydra.sweep.subdir", context)
+        launcher = Plugins.instance().instantiate_launcher(context, _outcome, sweep.config)
+        try:
+            return [job.return_value for job in launcher.launch([overrides_of(job.hydra) for job in jobs], 0)]
+        except UncompletedJobError as error:
+            raise UserError(
+                f"{str(error).splitlines()[0]} Any other jobs go on. The logs are in {sweep.config.hydra.sweep.dir}, "
+                f"and `distill report {sweep.config.out}` says what is missing."
+            ) from error
 
 
 def _search(sweep: Sweep) -> list[Outcome]:

@@ -8,13 +8,14 @@ import time
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import compress
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
 import torch
 
-from distill.files import PARTIAL, atomic, remove, write_json
+from distill.files import atomic, remove, write_json
 from distill.training.processes import Processes
 
 SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2") if hasattr(signal, name)]
@@ -27,7 +28,7 @@ class Checkpoints:
         self.folder, self.interval, self.processes = folder, interval, processes
         self.file = folder / "checkpoint.pt"
         self.saved_at = time.monotonic()
-        self.received = 0
+        self.received: set[int] = set()  # on preemption Slurm sends two signals at once, and the second requeues
         self.handlers: dict[int, Any] = {}
 
     def begin(self, seeds: list[int]) -> list[int]:
@@ -41,8 +42,6 @@ class Checkpoints:
             remove(self.folder)
             write_json(marker, seeds)
             return seeds
-        for partial in self.folder.glob(f"{PARTIAL}*"):
-            remove(partial)
         return earlier
 
     def load(self) -> dict[str, Any] | None:
@@ -56,16 +55,17 @@ class Checkpoints:
 
     def save_if_due(self, state: Callable[[], dict[str, Any]]) -> None:
         """Call between steps. After saving for a signal, lets the signal do what it would have done."""
-        received, due = self.processes.highest(self.received, time.monotonic() - self.saved_at >= self.interval)
-        if not (received or due):
+        due = int(time.monotonic() - self.saved_at >= self.interval)
+        due, *heard = self.processes.highest(due, *(number in self.received for number in SIGNALS))
+        if not (due or any(heard)):
             return
         if self.processes.leads:
             with atomic(self.file) as scratch, scratch.open("wb") as file:
                 _save(state(), file)
         self.processes.wait()
         self.saved_at = time.monotonic()
-        if received:
-            self._pass_on(received)
+        for number in compress(SIGNALS, heard):
+            self._pass_on(number)
 
     @contextmanager
     def watching_signals(self) -> Iterator[None]:
@@ -77,17 +77,18 @@ class Checkpoints:
         finally:
             for number, handler in self.handlers.items():
                 signal.signal(number, handler)
-        if self.received:
-            signal.raise_signal(self.received)
+        for number in SIGNALS:
+            if number in self.received:
+                signal.raise_signal(number)
 
     def _note(self, number: int, frame: FrameType | None) -> None:
-        if number == self.received == signal.SIGINT and self.processes.size == 1:  # a second Ctrl-C does not wait
-            self._pass_on(number)
-        self.received = number
+        if number == signal.SIGINT and number in self.received and self.processes.size == 1:
+            self._pass_on(number)  # a second Ctrl-C does not wait
+        self.received.add(number)
 
     def _pass_on(self, number: int) -> None:
         # A launcher's handler may requeue the job, or return so that training goes on.
-        self.received = 0
+        self.received.discard(number)
         ours = signal.signal(number, self.handlers.get(number, signal.SIG_DFL))
         signal.raise_signal(number)
         signal.signal(number, ours)

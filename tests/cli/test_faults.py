@@ -11,7 +11,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from distill.runner.checkpoints import Checkpoints
 from distill.training.loop import Loop
+from distill.training.processes import Processes
 from tests.cli.test_cluster import assert_same_studies
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -63,6 +65,31 @@ def test_a_signal_saves_a_checkpoint(cli, tmp_path, monkeypatch, name):
     done = cli("train", "seeds=1", f"out={tmp_path}")
     assert done.returncode == 128 + signal.Signals[name] and "To continue" in done.stderr
     assert list(tmp_path.rglob("checkpoint.pt"))
+
+
+@pytest.mark.parametrize("order", [("SIGTERM", "SIGUSR2"), ("SIGUSR2", "SIGTERM")])
+@pytest.mark.parametrize("during_the_save", [False, True])
+def test_a_preempted_job_hears_the_signal_that_requeues_it(tmp_path, order, during_the_save):
+    # As submitit's handlers do, these pass over SIGTERM and act on SIGUSR2.
+    saved = []
+    handlers = {signal.SIGTERM: lambda *_: None, signal.SIGUSR2: lambda *_: saved.append(checkpoints.file.exists())}
+    before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
+    checkpoints, signals = Checkpoints(tmp_path, 1000, Processes()), [signal.Signals[name] for name in order]
+
+    def state():
+        if signals:
+            signal.raise_signal(signals.pop(0))
+        return {}
+
+    with checkpoints.watching_signals():
+        for _ in range(1 if during_the_save else 2):
+            state()
+        checkpoints.save_if_due(state)
+        checkpoints.save_if_due(state)
+        heard = list(saved)
+    for number, handler in before.items():
+        signal.signal(number, handler)
+    assert heard == saved == [True]
 
 
 def test_a_disk_that_takes_no_more_gives_a_clear_error_and_keeps_the_last_checkpoint(cli, tmp_path, monkeypatch):

@@ -1,5 +1,3 @@
-# Jobs side by side on this machine. joblib divides the cores among them, and GPUs are dealt out in turn.
-defaults:
-  - joblib
+# Jobs side by side on this machine. The cores are divided among them, and each slot has its GPU.
+_target_: hydra_plugins.distill_local.LocalLauncher
 n_jobs: 2
-batch_size: 1

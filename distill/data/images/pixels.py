@@ -3,7 +3,9 @@
 import copy
 import hashlib
 import math
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +13,6 @@ from typing import Any, Self
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader
 
 from distill.data.array_files import finite_pieces, read_array, slices
 from distill.data.dataset import Inputs, Tensors, hashes_of, tensor_digest
@@ -19,7 +20,7 @@ from distill.data.images.files import is_image, read_image, read_images, visible
 from distill.errors import UserError
 
 MOST_RESIDENT_BYTES = 2**31  # more pixels than this stay on disk
-MOST_WORKERS = 8
+MOST_THREADS = 8
 
 
 def image_form(shape: Sequence[int], mean: Sequence[float], std: Sequence[float]) -> dict[str, Any]:
@@ -73,22 +74,12 @@ class Images(Pixels):
         return self.normalized(self.pixels.index_select(0, rows.to(self.pixels.device, non_blocking=True)))
 
 
-class FileBatches(torch.utils.data.Dataset[Tensor]):
-    """Maps rows to their pixels, in a DataLoader's workers."""
-
-    def __init__(self, paths: Sequence[Path], shape: Sequence[int]) -> None:
-        self.paths, self.shape = paths, shape
-
-    def __getitem__(self, rows: list[int]) -> Tensor:
-        return torch.stack([read_image(self.paths[row], self.shape) for row in rows])
-
-
 class StreamedImages(Pixels):
     """Decoded from their files whenever they are needed."""
 
     def __init__(self, paths: Sequence[Path], form: dict[str, Any], hashes: np.ndarray) -> None:
         super().__init__(form)
-        self.files, self.image_hashes = FileBatches(paths, form["shape"]), hashes
+        self.paths, self.image_hashes = paths, hashes
 
     @cached_property
     def digest(self) -> str:
@@ -98,21 +89,25 @@ class StreamedImages(Pixels):
         return self.image_hashes
 
     def __len__(self) -> int:
-        return len(self.files.paths)
+        return len(self.paths)
 
     def take(self, rows: Tensor) -> Tensor:
-        return self.normalized(self.files[rows.tolist()])
+        return self.normalized(self._read(rows))
 
     def batches(self, plan: Iterable[Tensor]) -> Iterator[Tensor]:
-        loader = DataLoader(
-            self.files,
-            batch_size=None,
-            sampler=(rows.tolist() for rows in plan),
-            num_workers=min(MOST_WORKERS, torch.get_num_threads()),
-            pin_memory=self.scale.is_cuda,
-            generator=torch.Generator(),  # or the loader would draw from the stream that dropout uses
-        )
-        return map(self.normalized, loader)
+        """Threads read ahead. Worker processes would die at a signal to the job, before it has saved."""
+        threads = min(MOST_THREADS, torch.get_num_threads())
+        ahead: deque[Future[Tensor]] = deque()
+        with ThreadPoolExecutor(threads) as pool:
+            for rows in plan:
+                ahead.append(pool.submit(self._read, rows))
+                if len(ahead) > threads:
+                    yield self.normalized(ahead.popleft().result())
+            while ahead:
+                yield self.normalized(ahead.popleft().result())
+
+    def _read(self, rows: Tensor) -> Tensor:
+        return torch.stack([read_image(self.paths[row], self.form["shape"]) for row in rows.tolist()])
 
 
 def fits_in_memory(count: int, shape: Sequence[int]) -> bool:

@@ -15,9 +15,20 @@ from torch import Tensor
 _OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "nogil": True}
 inline: Callable[..., Any] = partial(numba.njit, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
 helper: Callable[..., Any] = partial(numba.njit, no_cpython_wrapper=True, **_OPTIONS)
-kernel: Callable[..., Any] = partial(numba.njit, cache=True, **_OPTIONS)
 
 MATRIX, INTEGERS = numba.float32[:, ::1], numba.int64[::1]
+
+
+def kernel(signature: Any, **options: Any) -> Callable[..., Any]:
+    """Compiles at once. The result is kept on disk if Numba finds a folder that it can write to."""
+
+    def compiled(function: Callable[..., Any]) -> Any:
+        try:
+            return numba.njit(signature, cache=True, **_OPTIONS, **options)(function)
+        except (RuntimeError, OSError):  # no such folder, or it takes no more
+            return numba.njit(signature, **_OPTIONS, **options)(function)
+
+    return compiled
 
 
 def _start_threads() -> None:
