@@ -3,7 +3,7 @@
 import argparse
 import difflib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from importlib.resources import files
@@ -24,7 +24,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import InterpolationKeyError, OmegaConfBaseException
 
-from distill.cli.overrides import PATHS, escaped, is_override, key_of, quoted, readable, swept_keys, value_of
+from distill.cli.overrides import PATHS, escaped, in_quotes, is_override, key_of, quoted, readable, swept_keys, value_of
 from distill.cli.schema import Config
 from distill.errors import UserError
 
@@ -40,17 +40,34 @@ def without_hydra(config: DictConfig) -> DictConfig:
     return OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
 
 
+def settings_of(config: DictConfig) -> dict[str, Any]:
+    settings: Any = OmegaConf.to_container(without_hydra(config), resolve=True)
+    return settings
+
+
 def to_yaml(settings: Mapping[str, Any]) -> str:
     """Resolved settings, written so that OmegaConf reads the same values back."""
+    return OmegaConf.to_yaml(map_texts(settings, escaped))
 
-    def escape(value: Any) -> Any:
-        if isinstance(value, Mapping):
-            return {key: escape(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [escape(item) for item in value]
-        return escaped(value) if isinstance(value, str) else value
 
-    return OmegaConf.to_yaml(escape(settings))
+def map_texts(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, Mapping):
+        return {key: map_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def code_names(settings: Mapping[str, Any]) -> list[str]:
+    """The dotted names that a job with these settings imports."""
+    metrics = map(str, [settings.get("metric"), *(settings.get("metrics") or [])])
+    targets = [str(value) for key, value in flatten(settings).items() if key.endswith("._target_")]
+    return targets + [name for name in metrics if re.search("[.:]", name)]
+
+
+def config_dirs(hydra: DictConfig) -> list[Path]:
+    """The folders of configs that the user added."""
+    return [Path(it.path) for it in hydra.runtime.config_sources if it.schema == "file" and it.provider != "main"]
 
 
 class UserConfigs(SearchPathPlugin):
@@ -73,7 +90,8 @@ class Sweep:
         self.config_dir = flags.config_dir and _config_dir(flags.config_dir)
         self.overrides = [readable(word, flags.multirun) for word in arguments if is_override(word)]
         self.swept = swept_keys(self.overrides)
-        own = [*own, f"launch.swept={self.swept}"]
+        typed = ",".join(in_quotes(escaped(word)) for word in arguments if is_override(word))
+        own = [*own, f"launch.swept={self.swept}", f"launch.command=[{typed}]"]
 
         Plugins.instance().register(UserConfigs)
         UserConfigs.folder = self.config_dir
@@ -109,7 +127,7 @@ class Sweep:
                 if sweeps and not override.is_discrete_sweep():
                     raise UserError(f"{override.input_line} is a range of real numbers: add hydra/sweeper=optuna.")
                 values = override.sweep_string_iterator() if sweeps else []
-                axes[key.lstrip("+")] = [f"{key}={value}" for value in values] if sweeps else [override.input_line]
+                axes[key.lstrip("+")] = [f"{key}={value}" for value in values] if sweeps else [str(override.input_line)]
             configs = [self.loader.load_sweep_config(self.config, list(job)) for job in product(*axes.values())]
         for config in configs:
             _refuse_unread(config)

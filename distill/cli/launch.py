@@ -12,9 +12,9 @@ from typing import Any
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 from hydra.utils import instantiate
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
-from distill.cli.configs import Sweep, deselected, flatten, hydra_errors, overrides_of, without_hydra
+from distill.cli.configs import Sweep, deselected, flatten, hydra_errors, overrides_of, settings_of, without_hydra
 from distill.cli.local import local_workers, run_numbered
 from distill.cli.overrides import key_of, quoted
 from distill.errors import Stopped, UserError
@@ -48,7 +48,7 @@ def run_study(
     jobs = [job for sweep in sweeps for job in (sweep.jobs() if sweep.is_grid else [sweep.config])]
     with hydra_errors():
         out, jobs = Path(first.config.out).expanduser(), _checked(jobs) if first.is_grid else jobs
-        settings = [flatten(OmegaConf.to_container(without_hydra(job), resolve=True)) for job in jobs]  # type: ignore[arg-type]
+        settings = [flatten(settings_of(job)) for job in jobs]
     check_study(out, {value for job in settings for value in job.values() if isinstance(value, str) and _exists(value)})
     names = _names(jobs)
 

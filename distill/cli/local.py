@@ -81,7 +81,8 @@ class SideBySide(Launcher):
 
     def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> Sequence[JobReturn]:
         waiting = deque(enumerate(job_overrides, initial_job_idx))
-        free, running, ended = deque(range(self.slots)), {}, {}
+        free, ended = deque(range(self.slots)), {}
+        running: dict[Any, tuple[int, int]] = {}  # The slot and the job's number, by pipe.
         while waiting or running:
             while waiting and free:
                 slot, (number, overrides) = free.popleft(), waiting.popleft()
@@ -91,7 +92,7 @@ class SideBySide(Launcher):
                 self.workers[slot].send(self.task, config, number, self.context)
                 running[self.workers[slot].pipe] = slot, number
             for pipe in wait(list(running)):
-                slot, number = running.pop(pipe)  # type: ignore[arg-type]
+                slot, number = running.pop(pipe)
                 ended[number] = self.workers[slot].receive()
                 free.append(slot)
         return [ended[number] for number in sorted(ended)]

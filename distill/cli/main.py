@@ -13,6 +13,7 @@ from distill.errors import Stopped, UserError
 COMMANDS = {
     "train": "train one condition, or compare several with -m (a Hydra application)",
     "reproduce": "run a published study: digits, text or mastery",
+    "study": "add conditions to a study, remove one, or rerun it in another folder",
     "report": "write a study's verdicts, tables and plots",
     "predict": "label a file with a saved model",
     "export": "convert a saved model to ONNX",

@@ -7,6 +7,7 @@ from typing import Any
 from omegaconf import DictConfig
 
 from distill.cli.configs import flatten, pinned, to_yaml
+from distill.cli.kept import kept_files
 from distill.cli.overrides import key_of
 from distill.plan.job import Listing
 from distill.plan.settings import StrategyOptions
@@ -45,6 +46,7 @@ def listing(config: Mapping[str, Any], hydra: DictConfig, strategy: Strategy, se
         baseline=config["baseline"],
         settings=settings,
         config=to_yaml({key: value for key, value in config.items() if key != "launch"}),
+        files=kept_files(config, hydra),
         named=bool(given),
     )
 

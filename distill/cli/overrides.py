@@ -37,12 +37,16 @@ def value_of(overrides: Sequence[str], key: str) -> list[str]:
 
 def quoted(key: str, value: object) -> str:
     """An override that sets `key` to exactly this text, whatever characters it has."""
-    return f"{key}={_in_quotes(escaped(str(value)))}"
+    return f"{key}={in_quotes(escaped(str(value)))}"
 
 
 def escaped(text: str) -> str:
     """The spelling in which OmegaConf finds no interpolation."""
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
+
+
+def unescaped(text: str) -> str:
+    return re.sub(r"(\\*)\1\\\$\{", r"\1${", text)
 
 
 def swept_keys(overrides: Sequence[str]) -> list[str]:
@@ -81,8 +85,8 @@ def _name(match: re.Match[str]) -> str:
     name = match[0].strip()
     text = _parse(f"key={name}").value() if _parses(name) else name
     if isinstance(text, str) and os.path.lexists(text) and "${" in text:
-        return _in_quotes(escaped(text))
-    return name if _parses(name) else _in_quotes(name)
+        return in_quotes(escaped(text))
+    return name if _parses(name) else in_quotes(name)
 
 
 def _plain(value: str) -> bool:
@@ -97,7 +101,7 @@ def _parses(value: str) -> bool:
     return True
 
 
-def _in_quotes(text: str) -> str:
+def in_quotes(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
 
 

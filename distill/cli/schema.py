@@ -28,6 +28,7 @@ class LaunchConfig:
 
     name: str = ""
     swept: list[str] = field(default_factory=list)
+    command: list[str] = field(default_factory=list)  # The overrides as they were typed.
 
 
 @dataclass

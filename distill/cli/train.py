@@ -8,6 +8,7 @@ from hydra.core.utils import env_override
 from distill.cli.configs import CONF, Sweep, hydra_errors
 from distill.cli.launch import run_study
 from distill.cli.overrides import is_override
+from distill.cli.study_add import note_new_sections
 from distill.errors import UserError
 
 # With one of these, Hydra prints something and runs no job.
@@ -17,7 +18,7 @@ SHOWING_FLAGS = {"--cfg", "-c", "--info", "-i", "--help", "-h", "--hydra-help", 
 def main(arguments: list[str]) -> None:
     flags = [word for word in arguments if not is_override(word)]
     if not SHOWING_FLAGS & {flag.partition("=")[0] for flag in flags}:
-        run_study(arguments)
+        run_study(arguments, before=note_new_sections)
         return
     sweep = Sweep(arguments, other_flags=True)
     if sweep.swept:

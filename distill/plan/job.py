@@ -25,6 +25,7 @@ class Listing:
     baselines: Sequence[str] = ()  # These join the default baselines.
     settings: dict[str, Any] = field(default_factory=dict)
     config: str = ""  # As YAML.
+    files: dict[str, bytes] = field(default_factory=dict)  # These are kept beside the config, by relative path.
     named: bool = False  # The user or a preset named it, so it stays apart from an equal condition.
 
 

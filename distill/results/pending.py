@@ -12,9 +12,16 @@ ANY_KEY = "[0-9a-f]" * 16  # so that a user's own files in a folder of this name
 
 def announce(study: Path, name: str, job: Sequence[str]) -> None:
     """`job` is all of its overrides. It replaces any earlier job of that name."""
-    for earlier in (study / FOLDER).glob(f"{_key([name])}-*"):
-        remove(earlier)
+    withdraw(study, name)
     write_json(study / FOLDER / f"{_key([name])}-{_key(job)}.json", {"name": name, "error": None})
+
+
+def withdraw(study: Path, name: str) -> bool:
+    """Returns whether there was a job of this name."""
+    found = list((study / FOLDER).glob(f"{_key([name])}-*"))
+    for path in found:
+        remove(path)
+    return bool(found)
 
 
 def settle(study: Path, job: Sequence[str], error: str | None = None) -> None:

@@ -10,6 +10,7 @@ from distill.plan.job import Job
 from distill.results.records import Condition, Result
 from distill.results.study import Study
 from distill.runner.check import EXAMPLES, check_lessons, one_step, trial
+from distill.runner.environment import keep_files
 from distill.runner.keys import fingerprint
 from distill.runner.lessons import LessonRunner, Progress, part_of
 from distill.runner.models import fits_itself
@@ -50,6 +51,7 @@ class JobRunner:
         job, runner, on_leader = self.job, self.lessons, self.processes.on_leader
         test_set = partial(outputs, runner, name="test")
         condition = on_leader(lambda: study.register(condition, job.listing.config, job.listing.named, test_set))
+        on_leader(lambda: keep_files(study.folder / "conditions" / condition.folder, job))
         whole = set() if job.call else on_leader(lambda: whole_seeds(study, condition))
         seeds, done = [seed for seed in job.seeds if seed not in whole], 0
         for group in runner.groups(runner.with_defaults(job.lessons[-1]), seeds):

@@ -154,7 +154,8 @@ def _provenance(document: Document, report: Report) -> None:
     values: dict[str, dict[str, None]] = {}
     for runs in (runs for group in report.groups for runs in group.judged):
         for key, value in runs.condition.environment.items():
-            values.setdefault(key, {})[str(value)] = None
+            if key != "libraries":  # They are many, and condition.json has them.
+                values.setdefault(key, {})[str(value)] = None
     if values:
         document.paragraph("; ".join(f"{key}: {', '.join(used)}" for key, used in values.items()) + ".")
     document.paragraph("Each condition's full config is in its folder under conditions/.")

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 # No "fastmath" beyond fused multiply-adds: sums keep their order and NaN stays NaN.
-_OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "nogil": True}
+_OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "nogil": True}
 inline: Callable[..., Any] = partial(numba.njit, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
 helper: Callable[..., Any] = partial(numba.njit, no_cpython_wrapper=True, **_OPTIONS)
 

@@ -1,0 +1,136 @@
+"""`distill study add`: the command that began each section of a study, with the user's changes."""
+
+import json
+import os
+import re
+import shlex
+import sys
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+
+from omegaconf import DictConfig
+
+from distill.cli.configs import Sweep, flatten, settings_of
+from distill.cli.console import printable
+from distill.cli.launch import run_study
+from distill.cli.overrides import is_override, key_of, quoted, readable, value_of
+from distill.cli.stored import Stored, stored_conditions
+from distill.errors import UserError
+from distill.results.study import Study
+
+METHOD = {"strategy", "loss", "condition"}
+# An override that can import something, or read the environment.
+RUNS_CODE = re.compile(r"_target_|allow|^\+*metrics?=.*[.:]|\$\{")
+
+
+def add_to(study: Study, arguments: Sequence[str], allow: Sequence[str]) -> None:
+    given = [word for word in arguments if is_override(word)]
+    if not given or "out" in map(key_of, given):
+        raise UserError("Say what to add, as in `strategy=active` or `seeds=20`, and give no out=.")
+    sections: dict[tuple[str, ...], list[Stored]] = {}
+    for stored in stored_conditions(study):
+        condition = stored.condition
+        sections.setdefault((condition.experiment, condition.dataset, condition.data_digest), []).append(stored)
+    commands = {tuple(_inherited(section, arguments, allow)): None for section in sections.values()}
+    for command in commands:
+        print(printable(f"From the study: {shlex.join(command) or 'the default settings'}"), file=sys.stderr)
+    run_study(*([*command, *arguments, "-m", quoted("out", study.folder)] for command in commands))
+
+
+def _inherited(section: Sequence[Stored], arguments: Sequence[str], allow: Sequence[str]) -> list[str]:
+    from distill.data.splits import Splitting
+
+    first, given = section[0], [word for word in arguments if is_override(word)]
+    words = first.command["overrides"] if "overrides" in first.command else _from_settings(section)
+    words = [word for word in words if is_override(word) and not key_of(word).startswith(("hydra", "launch"))]
+    dropped = {"out", "condition_name", *map(key_of, given)}
+    if first.config["seeds"] != "auto":  # The study may have gained seeds since.
+        words = [word for word in words if key_of(word) != "seeds"]
+        words.append(f"seeds={first.condition.seeds}".replace(" ", ""))
+    if "condition" in dropped:
+        dropped |= METHOD
+    elif dropped & METHOD and first.choices.get("condition"):  # Otherwise it would only select among the preset's.
+        words = [word for word in words if key_of(word) not in METHOD] + ["strategy=passive"]
+
+    # Another choice of a group has other keys, but every data set is split by the same ones.
+    changed = [group for group in first.choices if not set(value_of(given, group)) <= {first.choices[group]}]
+    splitting = {f"dataset.{field.name}" for field in fields(Splitting)}
+    dropped |= {key for key in map(key_of, words) if key.partition(".")[0] in changed} - splitting
+    words = [_relocated(word, first) for word in words if key_of(word) not in dropped]
+    if not allow and (risky := [word for word in words if RUNS_CODE.search(word) and "\\${" not in word]):
+        raise UserError(f"The study's setting {risky[0]} can run code. If you trust it, add --allow.")
+
+    flags = (
+        [] if {"-cd", "--config-dir"} & {word.partition("=")[0] for word in arguments} else _config_dir(first, allow)
+    )
+    if "condition" not in dropped and dropped & METHOD and first.choices.get("condition"):
+        preset = Sweep([*flags, *words, *arguments, "-m"]).config.hydra.sweeper.params or {}
+        words += ["~hydra.sweeper.params.condition"] if "condition" in preset else []
+    return [*flags, *words]
+
+
+def _from_settings(section: Sequence[Stored]) -> list[str]:
+    """Release 0.1.0 kept no command. Its first condition has the student's settings, and a later one the teacher's."""
+    settings: dict[str, object] = {}
+    for stored in section:
+        own = stored.condition.settings
+        settings |= {key: value for key, value in own.items() if key.partition(".")[0] not in settings}
+    settings |= {"view": "none", "experiment_name": section[0].condition.experiment}
+    spelled = {key: json.dumps(value, ensure_ascii=False, separators=(",", ":")) for key, value in settings.items()}
+    return [
+        f"++{key}={spelled[key]}" if "." in key else f"{key}={value}"
+        for key, value in settings.items()
+        if not key.endswith("._target_") or not str(value).startswith(("distill.", "torch.optim."))
+    ]
+
+
+def _relocated(override: str, stored: Stored) -> str:
+    key, values = key_of(override), value_of([readable(override, True)], key_of(override))
+    moved = [stored.located(key, value) for value in values]
+    spelled = [quoted("", value)[1:] for value in moved]
+    return override if moved == values else f"{override.partition('=')[0]}={','.join(spelled)}"
+
+
+def _config_dir(stored: Stored, allow: Sequence[str]) -> list[str]:
+    """The user's own folder, which may have gained files. One that came with the study can name any code."""
+    if not stored.command.get("config_dir"):
+        return []
+    study = stored.study.resolve()
+    folder = (study / stored.command["config_dir"]).resolve()
+    folder = folder if folder.is_dir() else stored.folder.resolve() / "conf"
+    if not allow and folder.is_relative_to(study):
+        raise UserError(
+            f"The study brings its own configs, in {folder}, which can run code. If you trust them, add --allow."
+        )
+    return ["--config-dir", os.path.relpath(folder)]
+
+
+def note_new_sections(jobs: Sequence[DictConfig]) -> None:
+    """Before `distill train` writes to a study: says so if a job will be compared with nothing that is there."""
+    out = Path(jobs[0].out).expanduser()
+    conditions = Study(out).conditions() if (out / "study.json").exists() else []
+    for job in jobs if conditions else []:
+        choices = job.hydra.runtime.choices
+        ours = flatten(settings_of(job)) | {"dataset": choices["dataset"]}
+        ours["experiment"] = job.experiment_name or choices.get("experiment") or "main"
+        differences = [_differences(ours, one.settings | {"experiment": one.experiment}) for one in conditions]
+        if all(differences):
+            print(
+                printable(
+                    f"This starts a new section in {out}, compared with none of its conditions: they have "
+                    f"{min(differences, key=len)[0]}. To inherit their settings, use `distill study add`."
+                ),
+                file=sys.stderr,
+            )
+            return
+
+
+def _differences(ours: dict[str, object], theirs: dict[str, object]) -> list[str]:
+    """A study records the share of validation rows that an unset `dataset.validation` came to."""
+    return [
+        f"{key}={'null' if value is None else value}"
+        for key, value in theirs.items()
+        if key.partition(".")[0] in ("dataset", "experiment") and key not in ("dataset._target_", "dataset.select")
+        if ours.get(key, value) != value and not (key == "dataset.validation" and ours[key] is None)
+    ]
