@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.core.override_parser.types import Override, Quote, QuotedString, ValueType
 from hydra.errors import HydraException
 
 from distill.errors import UserError
@@ -31,6 +31,8 @@ def value_of(overrides: Sequence[str], key: str) -> list[str]:
     found = [_parse(readable(override)) for override in overrides if key_of(override) == key]
     if not found:
         return []
+    if found[-1].value_type in (ValueType.GLOB_CHOICE_SWEEP, ValueType.INTERVAL_SWEEP):
+        return [found[-1].get_value_string()]
     values = found[-1].sweep_iterator() if found[-1].is_sweep_override() else [found[-1].value()]
     return [value.text if isinstance(value, QuotedString) else str(value) for value in values]
 

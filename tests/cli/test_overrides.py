@@ -67,7 +67,7 @@ def test_a_file_with_the_name_of_an_interpolation(cli, name):
     write_texts(name)
     done = cli("train", "-m", "student.dropout=0,0.1", *TEXTS, f"dataset.train={name}", "out=${y}", "store=s${seeds}")
     assert done.returncode == 0, done.stderr
-    assert {OmegaConf.load(path).dataset.train for path in Path("${y}").glob("conditions/*/config.yaml")} == {name}
+    assert {OmegaConf.load(path).dataset.train for path in Path("${y}").glob("*/*direct*/config.yaml")} == {name}
     assert Path("s1").is_dir() and not list(Path("${y}").glob("pending/*"))
 
 
