@@ -1,0 +1,47 @@
+"""Turning a linear model's scores into logits, from its scores on labelled rows that it was not fitted on."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import optimize, special
+
+FOLDS = 5
+ENOUGH_HELD_OUT = 1000
+
+
+def folds(labels: np.ndarray) -> Iterator[np.ndarray]:
+    """Masks of rows to hold out, each with its share of every class. They stop once enough rows have had a turn."""
+    order = np.random.default_rng(0).permutation(len(labels))
+    if labels.ndim == 1:
+        order = order[np.argsort(labels[order], kind="stable")]
+    fold = order.argsort() % FOLDS
+    for number in range(min(FOLDS, len(labels)) if len(labels) > 1 else 0):
+        yield fold == number
+        if (fold <= number).sum() >= ENOUGH_HELD_OUT:
+            return
+
+
+def temperature_scale(scores: np.ndarray, labels: np.ndarray, usual: float = 4.0) -> float:
+    """The factor that gives the classes' scores their least cross-entropy. A few rows move it little from `usual`."""
+
+    def cost(change: float) -> float:
+        logits = scores.astype(np.float64) * usual * np.exp(change)
+        return float((special.logsumexp(logits, 1) - logits[np.arange(len(labels)), labels]).sum()) + change**2
+
+    return usual * float(np.exp(optimize.minimize_scalar(cost, bounds=(-3, 3)).x))
+
+
+def sigmoid_scales(scores: np.ndarray, labels: np.ndarray, usual: float = 4.0) -> tuple[np.ndarray, np.ndarray]:
+    """Platt's factor and offset for each label's scores. A few rows move them little from `usual` and 0."""
+
+    def cost(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        change, offset = flat.reshape(2, -1)
+        logits = scores * (usual + change) + offset
+        errors = special.expit(logits) - labels
+        total = (np.logaddexp(0, logits) - labels * logits).sum() + flat @ flat / 2
+        return total, np.append((errors * scores).sum(0), errors.sum(0)) + flat
+
+    change, offset = optimize.minimize(cost, np.zeros(2 * labels.shape[1]), jac=True, method="L-BFGS-B").x.reshape(
+        2, -1
+    )
+    return usual + change, offset

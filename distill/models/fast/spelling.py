@@ -1,0 +1,103 @@
+"""Kernels that read texts as bytes: cutting them into words and word pieces, and hashing their n-grams."""
+
+import numba
+import numpy as np
+
+from distill.models.fast.runtime import INTEGERS, helper, kernel
+
+SPACE = 32
+_BYTES = numba.types.Array(numba.uint8, 1, "C", readonly=True)
+_SMALL = numba.int32[::1]
+
+
+@kernel((_BYTES, numba.int64, numba.uint8[:, ::1]))
+def space_words(joined: np.ndarray, count: int, spellings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Respell texts that each end in a 0, with one space before each word. Gives the bytes and the texts' lengths."""
+    out, lengths = np.empty(2 * len(joined), np.uint8), np.empty(count, np.int64)
+    size = start = text = 0
+    new_word = True
+    for byte in joined:
+        letter, alone = spellings[byte, 0], spellings[byte, 1] != 0
+        if letter > SPACE:
+            out[size] = SPACE
+            size += new_word | alone
+            out[size] = letter
+            size += 1
+            new_word = alone
+        elif letter == SPACE:
+            new_word = True
+        elif byte == 0:
+            lengths[text] = size - start
+            start, text, new_word = size, text + 1, True
+    return out[:size].copy(), lengths
+
+
+@helper(_nrt=False)
+def _add_once(key: int, keys: np.ndarray, first: int, size: int, places: np.ndarray) -> int:
+    """Append the key unless keys[first:size] has it. `places` is a hash table, in which older entries are free."""
+    cell = key & (len(places) - 1)
+    while places[cell] >= first:
+        if keys[places[cell]] == key:
+            return size
+        cell = (cell + 1) & (len(places) - 1)
+    places[cell], keys[size] = size, key
+    return size + 1
+
+
+@kernel((_BYTES, INTEGERS, INTEGERS, numba.int64, INTEGERS, numba.int64))
+def hash_ngrams(
+    flat: np.ndarray, starts: np.ndarray, ends: np.ndarray, spelled: int, factors: np.ndarray, buckets: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each text's distinct keys, end to end, and where they start. See `distill.models.tfidf.ngram_keys`."""
+    room = ends - starts + 3 * np.minimum(ends - starts, spelled)
+    keys, offsets = np.empty(room.sum(), np.int32), np.zeros(len(starts) + 1, np.int64)
+    cells = 2
+    while len(room) and cells < 2 * room.max():
+        cells *= 2
+    places, size, modulus = np.full(cells, -1, np.int64), 0, np.uint64(buckets)
+    for text in range(len(starts)):
+        line, first = flat[starts[text] : ends[text]], size
+        word, previous, place = 0, -1, 0
+        for at in range(1, len(line) + 1):
+            if at < len(line) and line[at] != SPACE:
+                word += line[at] * factors[place & (len(factors) - 1)]
+                place += 1
+            elif place:
+                word = np.int64(np.uint64(word) % modulus)
+                size = _add_once(word, keys, first, size, places)
+                if previous >= 0:
+                    pair = np.int64(np.uint64(previous * factors[-1] + word + 1) % modulus)
+                    size = _add_once(pair, keys, first, size, places)
+                word, previous, place = 0, word, 0
+        for at in range(min(len(line) - 1, spelled)):
+            gram = line[at] * factors[0] + line[at + 1] * factors[1]
+            for last in range(at + 2, min(at + 5, len(line) + 1)):
+                if line[last - 1] == SPACE:
+                    break
+                gram += (line[last] if last < len(line) else np.uint8(SPACE)) * factors[last - at]
+                size = _add_once(buckets + np.int64(np.uint64(gram) % modulus), keys, first, size, places)
+        offsets[text + 1] = size
+    return keys[:size].copy(), offsets
+
+
+@kernel((_SMALL, INTEGERS, _SMALL, numba.float32[::1], numba.int64))
+def weigh_ngrams(
+    keys: np.ndarray, offsets: np.ndarray, columns: np.ndarray, idf: np.ndarray, buckets: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The values, columns and row starts of a sparse TF-IDF matrix. `columns` gives 0 for a key that is unknown."""
+    values, found, starts = np.empty(len(keys), np.float32), np.empty_like(keys), np.zeros_like(offsets)
+    size = 0
+    for text in range(len(offsets) - 1):
+        at = offsets[text]
+        for limit in (buckets, 2 * buckets):  # The words come first, and then the character n-grams.
+            first, squares = size, 1e-12
+            while at < offsets[text + 1] and keys[at] < limit:
+                column = found[size] = columns[keys[at]]
+                values[size] = idf[column]
+                squares += idf[column] ** 2
+                size, at = size + (column != 0), at + 1
+            scale = np.float32(squares**-0.5)
+            for place in range(first, size):
+                values[place] *= scale
+        starts[text + 1] = size
+    return values[:size], found[:size], starts

@@ -1,0 +1,1 @@
+"""Frozen sentence encoders from the Hugging Face Hub, and the cache of their vectors."""
