@@ -74,9 +74,8 @@ class Linear(nn.Module):
             weight, bias = weight / spread, bias - centre @ weight / spread
         else:
             assert isinstance(inputs, Tokens)
-            matrix = self.ngrams.count(inputs, rows)
-            scale, offset = self._calibration(matrix, answers)
-            weight, bias = self._solve(matrix, answers)
+            scale, offset = self._calibration(inputs, rows, answers)
+            weight, bias = self._solve(self.ngrams.count(inputs, rows), answers)
             weight, bias = weight * scale, bias * scale + offset
         (self.ngrams or self).weight.copy_(torch.from_numpy(weight))
         self.bias.copy_(torch.from_numpy(bias))
@@ -84,14 +83,14 @@ class Linear(nn.Module):
     def _flat(self, batch: Tensor) -> Tensor:
         return (F.avg_pool2d(batch, self.pooling) if math.prod(self.pooling) > 1 else batch).flatten(1)
 
-    def _calibration(self, matrix: Any, labels: np.ndarray) -> tuple[Any, Any]:
+    def _calibration(self, texts: Tokens, rows: Tensor, labels: np.ndarray) -> tuple[Any, Any]:
         """An SVM's margins are no logits until they are scaled."""
         if self.task == "regression" or len(labels) < 2:
             return 1.0, 0.0
-        scores, truth = [], []
+        scores, truth, ngrams = [], [], Tfidf(len(self.bias))
         for held in folds(labels):
-            weight, bias = self._solve(matrix[~held], labels[~held], tolerance=0.1)
-            scores.append(matrix[held] @ weight + bias)
+            weight, bias = self._solve(ngrams.count(texts, rows[~held]), labels[~held], tolerance=0.1)
+            scores.append(ngrams.matrix(texts, rows[held]) @ weight + bias)
             truth.append(labels[held])
         found = np.concatenate(scores), np.concatenate(truth)
         return sigmoid_scales(*found) if self.task == "multilabel" else (temperature_scale(*found), 0.0)

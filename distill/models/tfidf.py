@@ -39,7 +39,7 @@ class Resizable(nn.Module):
 
 
 class Tfidf(Resizable):
-    """`keys` is sorted. Row 0 stands for every unknown n-gram, which adds to a text's length but has no weight."""
+    """`keys` is sorted. Row 0 stands for every unknown n-gram, and counts for nothing."""
 
     keys: Tensor
     idf: Tensor
@@ -68,9 +68,14 @@ class Tfidf(Resizable):
         known = np.flatnonzero(counts > (len(rows) >= MANY_TEXTS))
         known = np.sort(known[np.argsort(-counts[known], kind="stable")[: MOST_WEIGHTS // self.weight.shape[1]]])
         self.keys = self.keys.new_tensor(np.append(-1, known))
-        self.idf = self.idf.new_tensor(1 + np.log((1 + len(rows)) / (1 + np.append(1, counts[known]))))
+        self.idf = self.idf.new_tensor(np.append(0, 1 + np.log((1 + len(rows)) / (1 + counts[known]))))
         self.weight = self.weight.new_zeros(len(self.keys), self.weight.shape[1])
         return sparse.vstack([self._weighed(*pieces.pop(0)) for _ in range(len(pieces))], "csr")
+
+    def matrix(self, texts: Tokens, rows: Tensor) -> sparse.csr_array:
+        """The TF-IDF of any rows, with a column for each row of `weight`."""
+        pieces = self._hashed(texts.flat, texts.offsets[rows.numpy()], texts.offsets[rows.numpy() + 1])
+        return sparse.vstack([self._weighed(*piece) for piece in pieces], "csr")
 
     def forward(self, letters: Tensor) -> Tensor:
         letters = letters[:, :MOST_LETTERS]
@@ -89,8 +94,7 @@ class Tfidf(Resizable):
             further = (column + 2**bit).clamp(max=len(self.keys) - 1)
             column = torch.where(self.keys[further] <= keys, further, column)
         first = keys != F.pad(keys, (1, 0), value=-1)[:, :-1]
-        column = column * (self.keys[column] == keys)
-        values = F.normalize(self.idf[column] * (first & (keys != NO_KEY)), dim=1)
+        values = F.normalize(self.idf[column] * (first & (self.keys[column] == keys)), dim=1)
         return (values[:, None] @ F.embedding(column, self.weight))[:, 0]
 
     def _hashed(self, flat: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
