@@ -23,8 +23,9 @@ class TextLSTM(TextModel):
         bidirectional: bool = False,
         dropout: float = 0.0,
         vectors: str | None = None,
+        encoder: str | None = None,
     ) -> None:
-        super().__init__(vocabulary_size, width, dropout, vectors)
+        super().__init__(vocabulary_size, width, dropout, vectors, encoder)
         require_positive(classes=classes, hidden=hidden)
         # Two modules, as nn.LSTM's own second direction would start in the padding.
         self.directions = nn.ModuleList(nn.LSTM(width, hidden, batch_first=True) for _ in range(1 + bidirectional))

@@ -28,8 +28,9 @@ class TextCNN(TextModel):
         second_kernel: int = 2,
         dropout: float = 0.0,
         vectors: str | None = None,
+        encoder: str | None = None,
     ) -> None:
-        super().__init__(vocabulary_size, width, dropout, vectors)
+        super().__init__(vocabulary_size, width, dropout, vectors, encoder)
         require_positive(classes=classes, channels=channels, second_kernel=second_kernel)
         if min(kernels, default=0) < 1:
             raise UserError(f"kernels must be one or more sizes of at least 1, not {list(kernels)}.")

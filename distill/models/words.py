@@ -1,7 +1,8 @@
 """The word vectors of the text models. A batch is (texts, longest) word numbers, padded on the right with 0."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import torch
@@ -9,12 +10,13 @@ from torch import Tensor, nn
 
 from distill.data.dataset import Dataset
 from distill.errors import UserError
+from distill.models import fast
 
 if TYPE_CHECKING:
     from distill.models.fast.distinct import Texts
 
 
-class Keeper(Protocol):
+class LazyOptimizer(Protocol):
     """An optimizer that leaves a table's rows out of date until they are read."""
 
     def fetch(self, words: np.ndarray) -> Tensor: ...
@@ -23,14 +25,14 @@ class Keeper(Protocol):
 
 
 class WordTable(nn.Embedding):
-    keeper: Keeper | None = None
+    lazy: LazyOptimizer | None = None
 
     def reset_parameters(self) -> None:
         nn.init.normal_(self.weight, std=0.1)
 
     def forward(self, input: Tensor) -> Tensor:
-        if self.keeper is not None:
-            self.keeper.settle()
+        if self.lazy is not None:
+            self.lazy.settle()
         return super().forward(input)
 
     def distinct(self, tokens: Tensor) -> tuple[Tensor, "Texts"]:
@@ -38,26 +40,51 @@ class WordTable(nn.Embedding):
         from distill.models.fast.distinct import distinct
 
         texts = distinct(tokens, len(self.weight))
-        if self.keeper is not None:
-            return self.keeper.fetch(texts.words), texts
+        if self.lazy is not None:
+            return self.lazy.fetch(texts.words), texts
         return self.weight.index_select(0, torch.from_numpy(texts.words)), texts
+
+    def start_from(self, encoder: str, words: Sequence[str], tokens: Any, data: Dataset) -> None:
+        """Give each word the encoder's vector. `tokens` are the data's texts in these words."""
+        from distill.models.letters import once_per_dataset
+        from distill.models.pretrained.word_table import starting_table
+
+        def table() -> Tensor:
+            counts = np.bincount(tokens.flat[np.repeat(training_rows(data), tokens.lengths)], minlength=len(words))
+            return starting_table(encoder, words, counts, self.embedding_dim)
+
+        start = once_per_dataset(data, (encoder, tuple(words), self.embedding_dim), table)
+        self.weight.detach().zero_()[: len(words)] = start
+
+    def sums(self, tokens: Tensor) -> Tensor:
+        """The sum of each text's vectors. Here a 0 is no word wherever it stands."""
+        if not fast.applies(self):
+            return (self(tokens) * (tokens != 0)[:, :, None]).sum(1)
+        from distill.models.fast import bags
+
+        if self.lazy is None and not torch.is_grad_enabled():
+            return bags.sum_table_rows(self.weight, tokens)
+        return bags.sum_words(*self.distinct(tokens))
 
 
 class TextModel(nn.Module):
-    """What the text models share: a word table, which may start from a file of GloVe or word2vec vectors."""
+    """What the text models share: a word table, which may start from a file of word vectors or from an encoder."""
 
     accepts = ("text",)
 
-    def __init__(self, vocabulary_size: int, width: int, dropout: float, vectors: str | None) -> None:
+    def __init__(self, vocabulary_size: int, width: int, dropout: float, vectors: str | None, encoder: str | None) -> None:
         super().__init__()
         require_positive(vocabulary_size=vocabulary_size, width=width)
-        if not 0 <= dropout < 1:
-            raise UserError(f"dropout must be at least 0 and below 1, not {dropout}.")
+        require_share(dropout=dropout)
+        if vectors is not None and encoder is not None:
+            raise UserError("A word table starts from `vectors` or from `encoder`. Set one of the two to null.")
         self.embedding = WordTable(vocabulary_size, width)
         self.dropout = nn.Dropout(dropout)
-        self.vectors = vectors
+        self.vectors, self.encoder = vectors, encoder
 
     def prepare(self, data: Dataset) -> None:
+        if self.encoder is not None:
+            self.embedding.start_from(self.encoder, data.inputs.form["vocabulary"], data.inputs, data)
         if self.vectors is None:
             return
         from distill.data.text.word_vectors import read_vectors
@@ -76,6 +103,19 @@ def require_positive(**sizes: int) -> None:
     for name, size in sizes.items():
         if size < 1:
             raise UserError(f"{name} must be at least 1, not {size}.")
+
+
+def require_share(**shares: float) -> None:
+    for name, share in shares.items():
+        if not 0 <= share < 1:
+            raise UserError(f"{name} must be at least 0 and below 1, not {share}.")
+
+
+def training_rows(data: Dataset) -> np.ndarray:
+    """A mask of the rows outside the test set."""
+    mask = np.ones(len(data.labels), bool)
+    mask[data.test_rows.numpy()] = False
+    return mask
 
 
 def places_and_lengths(tokens: Tensor) -> tuple[Tensor, Tensor]:

@@ -41,8 +41,8 @@ class DeferredAdam:
     def __init__(self, table: WordTable, lr: float, betas: tuple[float, float], eps: float, weight_decay: float):
         from distill.models.fast import adam
 
-        if table.keeper is not None:
-            table.keeper.settle()
+        if table.lazy is not None:
+            table.lazy.settle()
         self.table, self.betas, self.eps, self.weight_decay = table, betas, eps, weight_decay
         self.parameters = [table.weight]
         self.param_groups: list[dict[str, Any]] = [{"params": self.parameters, "lr": lr}]
@@ -53,7 +53,7 @@ class DeferredAdam:
         self.seen = np.zeros(len(self.m), np.int64)  # the step that each row is current for
         self.log = np.zeros((64, adam.LOG_COLUMNS))
         self.gradients: list[tuple[np.ndarray, Tensor]] = []  # rows and their gradient, per backward pass
-        table.keeper = self
+        table.lazy = self
 
     def fetch(self, words: np.ndarray) -> Tensor:
         """The current vectors of these distinct words, whose gradient the next step uses."""
@@ -99,7 +99,7 @@ class DeferredAdam:
     def release(self) -> None:
         """Settle the table and give it back its ordinary gradient."""
         self.settle()
-        self.table.keeper = None
+        self.table.lazy = None
 
     def state_dict(self) -> dict[str, Any]:
         """The unsettled state, which belongs with the model's state at the same moment. It shares their memory."""

@@ -38,8 +38,10 @@ def _distinct(tokens: np.ndarray, vocabulary_size: int) -> tuple[np.ndarray, np.
     table[:] = -1
     count = 0
     for text in range(len(tokens)):
-        for place in range(starts[text + 1] - starts[text]):
-            word = tokens[text, place]
+        slot = starts[text]
+        for word in tokens[text]:
+            if word == 0:
+                continue
             if not 0 <= word < vocabulary_size:
                 raise IndexError("A word's number is outside the vocabulary.")
             cell = (word * 40503) & (size - 1)
@@ -48,5 +50,6 @@ def _distinct(tokens: np.ndarray, vocabulary_size: int) -> tuple[np.ndarray, np.
             if table[cell] < 0:
                 table[cell], words[count] = count, word
                 count += 1
-            slots[starts[text] + place] = table[cell]
+            slots[slot] = table[cell]
+            slot += 1
     return words[:count], slots, starts

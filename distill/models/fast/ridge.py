@@ -37,7 +37,7 @@ def _move(values: np.ndarray, columns: np.ndarray, weights: np.ndarray, change: 
                 store(weights, columns[i], lane, load(weights, columns[i], lane) + step * values[i])
 
 
-@kernel((INTEGERS, _REALS, _SMALL, _SMALL, MATRIX, _REALS, MATRIX, _REALS, numba.boolean, MATRIX, MATRIX))
+@kernel((INTEGERS, _REALS, _SMALL, _SMALL, MATRIX, _REALS, MATRIX, _REALS, numba.int64, MATRIX, MATRIX))
 def sweep(
     order: np.ndarray,
     values: np.ndarray,
@@ -47,7 +47,7 @@ def sweep(
     squares: np.ndarray,
     targets: np.ndarray,
     costs: np.ndarray,
-    hinge: bool,
+    hinge: int,
     duals: np.ndarray,
     weights: np.ndarray,
 ) -> None:
@@ -63,7 +63,24 @@ def sweep(
         work[:] = 0
         _score(values[part], columns[part], weights, work)
         _score(dense[row], last, weights, work)
-        for output in range(weights.shape[1]):
+        if hinge > 1:
+            top = work[0, :hinge].max()
+            total = 0.0
+            for o in range(hinge):
+                work[0, o] = np.exp(work[0, o] - top)
+                total += work[0, o]
+            c = costs[row]
+            h = 0.0
+            for o in range(hinge):
+                p = work[0, o] / total
+                q = min(1.0, max(0.0, targets[row, o] - duals[row, o] / max(c, 1e-9)))
+                m = (p + q) / 2
+                h = max(h, p * (1 - p), m * (1 - m))
+                work[0, o] = c * (targets[row, o] - p) - duals[row, o]
+            for o in range(hinge):
+                work[0, o] /= 1 + 1.5 * c * squares[row] * h
+                duals[row, o] += work[0, o]
+        for output in range(weights.shape[1] * (hinge < 2)):
             target, old = targets[row, output], duals[row, output]
             new = costs[row] * (target - work[0, output] + squares[row] * old) / (1 + costs[row] * squares[row])
             duals[row, output] = 0 if hinge and new * target < 0 else new

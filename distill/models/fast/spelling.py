@@ -101,3 +101,61 @@ def weigh_ngrams(
                 values[place] *= scale
         starts[text + 1] = size
     return values[:size], found[:size], starts
+
+
+@helper(_nrt=False)
+def _edge(edges: np.ndarray, key: int) -> int:
+    """The place of a key (node × 256 + byte) in the trie's hash table, or the free place where it would go."""
+    cell = (key * 2654435761 >> 12) & (len(edges) - 1)
+    while edges[cell, 0] != key and edges[cell, 0] != 0:
+        cell = (cell + 1) & (len(edges) - 1)
+    return cell
+
+
+@kernel((_BYTES, INTEGERS))
+def build_trie(flat: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """A hash table with the rows (key, piece that ends here or 0). A node's number is its place plus 1."""
+    cells = 2
+    while cells <= len(flat) + 1:
+        cells *= 2
+    edges = np.zeros((cells, 2), np.int32)
+    for piece in range(len(offsets) - 1):
+        node = 0
+        for byte in flat[offsets[piece] : offsets[piece + 1]]:
+            cell = _edge(edges, node * 256 + byte)
+            edges[cell, 0], node = node * 256 + byte, cell + 1
+        if node:
+            edges[node - 1, 1] = piece
+    return edges
+
+
+@kernel((_BYTES, INTEGERS, numba.int32[:, ::1], numba.int64, numba.int64, numba.int64))
+def cut_pieces(
+    flat: np.ndarray, offsets: np.ndarray, edges: np.ndarray, unknown: int, longest_word: int, most: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """WordPiece: each word's longest pieces from the left. In the trie, a word's first piece starts with its space."""
+    out, lengths = np.empty(len(flat), np.int32), np.empty(len(offsets) - 1, np.int64)
+    size = 0
+    for text in range(len(lengths)):
+        at, end, first = offsets[text], offsets[text + 1], size
+        while at < end and size - first < most:
+            stop, characters, before = at + 1, 0, size
+            while stop < end and flat[stop] != SPACE:
+                characters += flat[stop] & 0xC0 != 0x80
+                stop += 1
+            while at < stop:
+                node = piece = after = 0
+                for place in range(at, stop if characters <= longest_word else at):
+                    cell = _edge(edges, node * 256 + flat[place])
+                    if edges[cell, 0] == 0:
+                        break
+                    node = cell + 1
+                    if edges[cell, 1]:
+                        piece, after = edges[cell, 1], place + 1
+                if piece == 0:
+                    size, piece, after = before, unknown, stop
+                out[size] = piece
+                size, at = size + 1, after
+        size = min(size, first + most)
+        lengths[text] = size - first
+    return out[:size].copy(), lengths

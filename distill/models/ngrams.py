@@ -1,0 +1,72 @@
+"""A bag of word pieces, plus a linear model of hashed n-grams: of pieces, of their pairs and of their characters."""
+
+import zlib
+from functools import lru_cache
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from distill.errors import UserError
+from distill.models.bag import Bag
+from distill.models.pieces import RESERVED, Pieces, spelled
+from distill.models.words import WordTable
+
+WIDEST = 16  # With more classes than this, an n-gram's values pass through a linear layer.
+SPELLING_ROWS = 2**15 - 1  # The first rows of the table, so that a key fits in 16 bits. Pairs have the others.
+SPELLING_KEYS = 6  # For each piece.
+GRAM = 4  # Characters.
+MIXER = 2_654_435_761
+
+
+class Ngrams(Bag):
+    """`hashed` is the number of weights that the n-grams share."""
+
+    spellings: Tensor
+
+    def __init__(
+        self,
+        classes: int,
+        pieces: int = 30_000,
+        width: int = 96,
+        hashed: int = 1_400_000,
+        dropout: float = 0.1,
+        encoder: str | None = None,
+        max_length: int = 512,
+        pairs: bool = False,
+    ) -> None:
+        super().__init__(classes, pieces, width, dropout, encoder, max_length, pairs)
+        values = min(classes, WIDEST)
+        if hashed < 2**16 * values:
+            raise UserError(f"hashed must be at least {2**16 * values:,} for {classes} classes, not {hashed}.")
+        self.ngrams = WordTable(hashed // values, values, _weight=torch.zeros(hashed // values, values))
+        self.spread = nn.Linear(values, classes, bias=False) if classes > values else nn.Identity()
+        self.register_buffer("spellings", torch.zeros(pieces, SPELLING_KEYS, dtype=torch.int16), persistent=False)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        following = F.pad(tokens, (0, 1))[:, 1:]
+        pairs = SPELLING_ROWS + (tokens * MIXER + following) % (len(self.ngrams.weight) - SPELLING_ROWS)
+        keys = torch.cat([F.embedding(tokens, self.spellings).flatten(1).long(), pairs * (following != 0)], 1)
+        lengths = (tokens != 0).sum(1, keepdim=True).clamp(min=1)
+        return super().forward(tokens) + self.spread(self.ngrams.sums(keys) * GAIN / lengths.sqrt())
+
+    def _use(self, pieces: Pieces) -> None:
+        super()._use(pieces)
+        self.spellings[: len(pieces.vocabulary)] = spelling_keys(pieces)
+
+
+GAIN = 1.0
+
+
+@lru_cache(4)
+def spelling_keys(pieces: Pieces) -> Tensor:
+    """For each piece, its own key, and those of character n-grams that are spread evenly over it. 0 is no key."""
+    keys = np.zeros((len(pieces.vocabulary), SPELLING_KEYS), np.int16)
+    for number, piece in enumerate(pieces.vocabulary[len(RESERVED) :], len(RESERVED)):
+        text = spelled(piece)
+        grams = [text[start : start + GRAM] for start in range(len(text) - GRAM + 1)]
+        # The lowest hashes are kept, so two pieces with a part in common tend to keep the same n-grams of it.
+        hashes = [number, *sorted({zlib.crc32(gram.encode()) for gram in grams})[: SPELLING_KEYS - 1]]
+        keys[number, : len(hashes)] = [1 + value % (SPELLING_ROWS - 1) for value in hashes]
+    return torch.from_numpy(keys)
