@@ -1,6 +1,7 @@
 """Turning a linear model's scores into logits, from its scores on labelled rows that it was not fitted on."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy import optimize, special
@@ -21,7 +22,7 @@ def folds(labels: np.ndarray) -> Iterator[np.ndarray]:
             return
 
 
-def temperature_scale(scores: np.ndarray, labels: np.ndarray, usual: float = 4.0) -> float:
+def temperature_scale(scores: np.ndarray, labels: np.ndarray, usual: float) -> float:
     """The factor that gives the classes' scores their least cross-entropy. A few rows move it little from `usual`."""
 
     def cost(change: float) -> float:
@@ -31,7 +32,7 @@ def temperature_scale(scores: np.ndarray, labels: np.ndarray, usual: float = 4.0
     return usual * float(np.exp(optimize.minimize_scalar(cost, bounds=(-3, 3)).x))
 
 
-def sigmoid_scales(scores: np.ndarray, labels: np.ndarray, usual: float = 4.0) -> tuple[np.ndarray, np.ndarray]:
+def sigmoid_scales(scores: np.ndarray, labels: np.ndarray, usual: float) -> tuple[np.ndarray, np.ndarray]:
     """Platt's factor and offset for each label's scores. A few rows move them little from `usual` and 0."""
 
     def cost(flat: np.ndarray) -> tuple[float, np.ndarray]:
@@ -45,3 +46,23 @@ def sigmoid_scales(scores: np.ndarray, labels: np.ndarray, usual: float = 4.0) -
         2, -1
     )
     return usual + change, offset
+
+
+def f1_offsets(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """What to add to each label's calibrated logit, so that a threshold of one half gives about the best F1.
+
+    That F1 is reached where the probability is half of it. Otherwise a rare label would hardly ever be predicted.
+    """
+    ranked = np.take_along_axis(labels, np.argsort(-logits, 0, kind="stable"), 0)
+    best = (2 * ranked.cumsum(0) / (labels.sum(0) + np.arange(1, len(labels) + 1)[:, None])).max(0)
+    return -special.logit(np.maximum(best / 2, 0.1))
+
+
+def logit_scales(task: str, scores: np.ndarray, labels: np.ndarray, usual: float) -> tuple[Any, Any]:
+    """The factor and the offset that make the task's outputs of these scores."""
+    if task == "classification":
+        return temperature_scale(scores, labels, usual), 0.0
+    if task == "regression":
+        return 1.0, 0.0
+    scale, offset = sigmoid_scales(scores, labels, usual)
+    return scale, offset + f1_offsets(scores * scale + offset, labels)

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from distill.data.dataset import Inputs
 from distill.data.tokens import Tokens
 from distill.errors import UserError
-from distill.models.calibration import folds, sigmoid_scales, temperature_scale
+from distill.models.calibration import folds, logit_scales
 from distill.models.letters import dataset_letters, letter_tokenizer, letters
 from distill.models.tfidf import MOST_LETTERS, Tfidf
 
@@ -92,8 +92,7 @@ class Linear(nn.Module):
             weight, bias = self._solve(ngrams.count(texts, rows[~held]), labels[~held], tolerance=0.1)
             scores.append(ngrams.matrix(texts, rows[held]) @ weight + bias)
             truth.append(labels[held])
-        found = np.concatenate(scores), np.concatenate(truth)
-        return sigmoid_scales(*found) if self.task == "multilabel" else (temperature_scale(*found), 0.0)
+        return logit_scales(self.task, np.concatenate(scores), np.concatenate(truth), usual=4.0)
 
     def _solve(self, matrix: Any, labels: np.ndarray, tolerance: float = 0.01) -> tuple[np.ndarray, np.ndarray]:
         """Weights (inputs × outputs) and biases."""

@@ -85,11 +85,20 @@ class SentenceEncoder:
     @cached_property
     def digest(self) -> str:
         """A hash of all that a text's vector depends on."""
-        folders = {self.folder, *(folder for _, folder in self.modules)}
-        kinds = ".json", ".txt", ".model", ".safetensors", ".bin"
-        files = sorted(path for folder in folders for path in folder.glob("*") if path.suffix in kinds)
-        content = list(map(file_digest, files)), self.prompt, self.max_length, self.int8
-        return hashlib.sha256(repr(content).encode()).hexdigest()
+        return hashlib.sha256(repr((self._file_digests, self.prompt, self.max_length, self.int8)).encode()).hexdigest()
+
+    @cached_property
+    def weights_digest(self) -> str:
+        """A hash of the model's files, which is the same on every processor."""
+        return hashlib.sha256(repr(self._file_digests).encode()).hexdigest()
+
+    @cached_property
+    def _file_digests(self) -> list[str]:
+        files = []
+        for folder in {self.folder, *(folder for _, folder in self.modules)}:
+            weights = ".safetensors" if any(folder.glob("*.safetensors")) else ".bin"
+            files += [path for path in folder.glob("*") if path.suffix in (".json", ".txt", ".model", weights)]
+        return list(map(file_digest, sorted(files)))
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
