@@ -4,3 +4,4 @@ hidden: 150  # in each direction
 bidirectional: true
 dropout: 0.0
 vectors: null  # a GloVe or word2vec text file to start from
+encoder: null  # A sentence encoder to start from.

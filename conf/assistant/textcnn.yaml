@@ -6,3 +6,4 @@ second_channels: null  # of a second convolution, across the pooled vectors
 second_kernel: 2
 dropout: 0.0
 vectors: null  # a GloVe or word2vec text file to start from
+encoder: null  # A sentence encoder to start from.

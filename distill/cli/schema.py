@@ -67,5 +67,10 @@ class Config:
     launch: LaunchConfig = field(default_factory=LaunchConfig)
 
 
+def _teachers_encoder(_root_: Any) -> str | None:
+    return _root_.teacher.name if _root_.teacher.get("_target_") == "distill.teachers.encoder.Encoder" else None
+
+
+OmegaConf.register_new_resolver("teachers_encoder", _teachers_encoder, replace=True)
 OmegaConf.register_new_resolver("smaller", lambda first, second: min(first, second or first), replace=True)
 ConfigStore.instance().store("schema", Config)

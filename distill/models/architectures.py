@@ -3,13 +3,18 @@
 from typing import Any
 
 ARCHITECTURES = {
+    "bag": "distill.models.bag.Bag",
     "constant": "distill.models.constant.Constant",
+    "encoder": "distill.teachers.encoder.Encoder",
     "huggingface": "distill.teachers.huggingface.HuggingFace",
+    "linear": "distill.models.linear.Linear",
     "lstm": "distill.models.lstm.TextLSTM",
     "mlp": "distill.models.mlp.MLP",
+    "ngrams": "distill.models.ngrams.Ngrams",
     "resnet": "distill.models.resnet.ResNet",
     "saved": "distill.teachers.saved.Saved",
     "textcnn": "distill.models.textcnn.TextCNN",
+    "tfidf": "distill.teachers.tfidf.TfidfTeacher",
     "torchvision": "distill.models.torchvision_models.Torchvision",
 }
 

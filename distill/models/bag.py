@@ -1,9 +1,8 @@
 """A bag of word pieces: a linear layer on the normalised mean of a text's piece vectors."""
 
-import json
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, ClassVar, Self
+from functools import lru_cache
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -12,21 +11,22 @@ from torch import Tensor, nn
 
 from distill.data.dataset import Dataset, Inputs
 from distill.errors import UserError
-from distill.files import read_json
 from distill.models.letters import dataset_letters, letters, once_per_dataset
 from distill.models.pieces import INNER, RESERVED, SEPARATOR, Pieces, choose_pieces, word_counts
+from distill.models.resizable import Resizable
 from distill.models.words import WordTable, require_positive, require_share, training_rows
 
-PIECES_FILE = "pieces.json"
 PAIR_UNITS = 256
 
 
-class Bag(nn.Module):
+class Bag(Resizable):
     """The table has `pieces` rows, and starts from `encoder` if one is named. With `pairs`, a text has two parts."""
 
     accepts = ("text",)
     layers: ClassVar = {"pooled": ["dropout:input"], "hint": ["dropout:input"], "last": ["dropout:input"]}
     most_tokens = 2**17
+    usual_epochs = 4
+    vocabulary: Tensor
 
     def __init__(
         self,
@@ -44,7 +44,8 @@ class Bag(nn.Module):
         if pieces <= len(RESERVED):
             raise UserError(f"pieces must be more than {len(RESERVED)}, not {pieces}.")
         self.encoder, self.max_length, self.pairs = encoder, max_length, pairs
-        self.pieces: Pieces | None = None
+        self.pieces = Pieces(RESERVED, max_length)
+        self.register_buffer("vocabulary", torch.zeros(0, dtype=torch.uint8))  # The pieces as lines of UTF-8.
         self.embedding = WordTable(pieces, width)
         self.norm, self.dropout = nn.LayerNorm(width), nn.Dropout(dropout)
         self.head: nn.Module = nn.Linear(width, classes)
@@ -62,51 +63,42 @@ class Bag(nn.Module):
         return self.norm(F.normalize(self.embedding.sums(tokens), eps=1e-6))
 
     def prepare(self, data: Dataset) -> None:
-        tokens = self.own_inputs(data)
-        weight = self.embedding.weight.detach()
+        """Choose the pieces, from the texts outside the test set, and start their vectors."""
+        chosen = once_per_dataset(data, (len(self.embedding.weight), self.encoder), lambda: self._choose(data))
+        self.vocabulary = torch.tensor(np.frombuffer("\n".join(chosen).encode(), np.uint8))
+        self._read_vocabulary()
         if self.encoder is None:
-            weight *= 0.1  # A piece that training never meets then adds next to nothing.
-            return
-        words = [piece.removeprefix(INNER) for piece in self._pieces.vocabulary]
-        self.embedding.start_from(self.encoder, words, tokens, data)
-        weight[: len(RESERVED)] = 0
+            self.embedding.weight.detach().mul_(0.1)  # A piece that training never meets then adds next to nothing.
+        else:
+            words = [piece.removeprefix(INNER) for piece in chosen]
+            self.embedding.start_from(self.encoder, words, self.own_inputs(data), data)
+        self.embedding.weight.detach()[: len(RESERVED)] = 0
 
     def own_inputs(self, data: Dataset) -> Inputs:
-        """A fresh model chooses its pieces here, from the texts outside the test set."""
-        if self.pieces is None:
-            key = len(self.embedding.weight), self.encoder, self.max_length
-            self._use(once_per_dataset(data, key, lambda: self._choose(data)))
-        return once_per_dataset(data, self.pieces, lambda: self._pieces.cut(dataset_letters(data)))
+        return once_per_dataset(data, self.pieces, lambda: self.pieces.cut(dataset_letters(data)))
 
     def encode(self, texts: Sequence[str]) -> Inputs:
-        return self._pieces.cut(letters(texts))
+        return self.pieces.cut(letters(texts))
 
     def tokenizer_json(self) -> str:
-        return self._pieces.tokenizer_json()
+        return self.pieces.tokenizer_json()
 
-    def save_extras(self, folder: Path) -> None:
-        (folder / PIECES_FILE).write_text(json.dumps(self._pieces.vocabulary, ensure_ascii=False), encoding="utf-8")
+    def _load_from_state_dict(self, *arguments: Any) -> None:
+        super()._load_from_state_dict(*arguments)
+        self._read_vocabulary()
 
-    @classmethod
-    def from_saved(cls, folder: Path, **arguments: Any) -> Self:
-        if not (folder / PIECES_FILE).is_file():
-            raise UserError(f"{folder} is incomplete: it has no {PIECES_FILE}.")
-        model = cls(**arguments)
-        model._use(Pieces(read_json(folder / PIECES_FILE), model.max_length))
-        return model
+    def _read_vocabulary(self) -> None:
+        self.pieces = _shared_pieces(self.vocabulary.cpu().numpy().tobytes(), self.max_length)
 
-    @property
-    def _pieces(self) -> Pieces:
-        if self.pieces is None:
-            raise RuntimeError("This model has no pieces until `prepare` or `own_inputs` has seen the data.")
-        return self.pieces
-
-    def _use(self, pieces: Pieces) -> None:
-        self.pieces = pieces
-
-    def _choose(self, data: Dataset) -> Pieces:
+    def _choose(self, data: Dataset) -> list[str]:
         from distill.models.pretrained.encoder import load_encoder
 
         words = word_counts(dataset_letters(data), np.flatnonzero(training_rows(data)))
         encoder = None if self.encoder is None else load_encoder(self.encoder)
-        return Pieces(choose_pieces(words, len(self.embedding.weight), encoder), self.max_length)
+        return choose_pieces(words, len(self.embedding.weight), encoder)
+
+
+@lru_cache(4)
+def _shared_pieces(vocabulary: bytes, max_length: int) -> Pieces:
+    """The seeds' models have the same pieces, and so can share the work of cutting the texts."""
+    return Pieces(vocabulary.decode().split("\n"), max_length)

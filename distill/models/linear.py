@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from distill.data.dataset import Inputs
+from distill.data.dataset import Dataset, Inputs
 from distill.data.tokens import Tokens
 from distill.errors import UserError
 from distill.models.calibration import folds, logit_scales
@@ -42,12 +42,8 @@ class Linear(nn.Module):
             self.pooling = [max(1, side // LARGEST_SIDE) for side in shape[1:]] if len(shape) == 3 else []
             self.register_buffer("weight", torch.zeros(self._flat(torch.zeros(1, *shape)).shape[1], classes))
 
-    @property
-    def own_inputs(self) -> Any:
-        """Absent for vectors and images, which it reads as they are."""
-        if self.ngrams is None:
-            raise AttributeError("own_inputs")
-        return dataset_letters
+    def own_inputs(self, data: Dataset) -> Inputs:
+        return data.inputs if self.ngrams is None else dataset_letters(data)
 
     def encode(self, texts: Sequence[str]) -> Inputs:
         return letters(texts)

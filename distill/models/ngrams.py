@@ -51,9 +51,9 @@ class Ngrams(Bag):
         lengths = (tokens != 0).sum(1, keepdim=True).clamp(min=1)
         return super().forward(tokens) + self.spread(self.ngrams.sums(keys) * GAIN / lengths.sqrt())
 
-    def _use(self, pieces: Pieces) -> None:
-        super()._use(pieces)
-        self.spellings[: len(pieces.vocabulary)] = spelling_keys(pieces)
+    def _read_vocabulary(self) -> None:
+        super()._read_vocabulary()
+        self.spellings[: len(self.pieces.vocabulary)] = spelling_keys(self.pieces)
 
 
 GAIN = 1.0

@@ -38,7 +38,9 @@ class Pieces:
         from distill.models.fast.spelling import cut_pieces
 
         parts = [
-            cut_pieces(texts.flat[ends[0] : ends[-1]], ends - ends[0], self._trie, UNKNOWN, LONGEST_WORD, self.max_length)
+            cut_pieces(
+                texts.flat[ends[0] : ends[-1]], ends - ends[0], self._trie, UNKNOWN, LONGEST_WORD, self.max_length
+            )
             for ends in (texts.offsets[start : start + 2**14 + 1] for start in range(0, len(texts), 2**14))
         ]
         return OwnTokens.joined(parts, np.int32)

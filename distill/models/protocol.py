@@ -95,6 +95,13 @@ class LeavesGaps(Protocol):
 
 
 @runtime_checkable
+class SuggestsEpochs(Protocol):
+    """The class says how many epochs it needs, for lessons whose length the user leaves open."""
+
+    usual_epochs: int
+
+
+@runtime_checkable
 class LimitsTokens(Protocol):
     """A text model says how many tokens suit it in one batch for evaluation."""
 

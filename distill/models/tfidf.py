@@ -5,16 +5,16 @@ An n-gram is known by its hash and counts once in a text. Words with pairs, and 
 
 import hashlib
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy import sparse
-from torch import Tensor, nn
+from torch import Tensor
 
 from distill.data.tokens import Tokens
 from distill.models import fast
+from distill.models.resizable import Resizable
 
 BUCKETS = 2**22 - 3  # A prime. Words and pairs have keys below it, and character n-grams as many above it.
 NO_KEY = 2 * BUCKETS
@@ -26,16 +26,6 @@ SPELLED_IN_ALL = 16_000_000  # With many texts that start is shorter, which boun
 MOST_WEIGHTS = 2**24
 MANY_TEXTS = 5000  # Among so many, an n-gram that only one text has is left out.
 TEXTS_AT_ONCE = 4096
-
-
-class Resizable(nn.Module):
-    """A module whose buffers get their sizes when it is fitted or loaded."""
-
-    def _load_from_state_dict(self, state_dict: Any, prefix: str, *others: Any) -> None:
-        for name, buffer in self.named_buffers(recurse=False):
-            if prefix + name in state_dict:
-                setattr(self, name, buffer.new_empty(state_dict[prefix + name].shape))
-        super()._load_from_state_dict(state_dict, prefix, *others)
 
 
 class Tfidf(Resizable):

@@ -72,7 +72,9 @@ class TextModel(nn.Module):
 
     accepts = ("text",)
 
-    def __init__(self, vocabulary_size: int, width: int, dropout: float, vectors: str | None, encoder: str | None) -> None:
+    def __init__(
+        self, vocabulary_size: int, width: int, dropout: float, vectors: str | None, encoder: str | None
+    ) -> None:
         super().__init__()
         require_positive(vocabulary_size=vocabulary_size, width=width)
         require_share(dropout=dropout)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from distill.errors import UserError
 from distill.models.constant import Constant
+from distill.models.linear import Linear
 from distill.plan.lessons import Examples, Learner, Lesson
 from distill.plan.setup import Setup
 from distill.recipe import Recipe
@@ -25,6 +26,11 @@ def teacher_only(setup: Setup) -> list[Lesson]:
 def majority(setup: Setup) -> list[Lesson]:
     """The guess that ignores the input: the commonest class of the student's labels."""
     return setup.on_labels(replace(setup.student, name="majority", model=Recipe(Constant)))
+
+
+def linear(setup: Setup) -> list[Lesson]:
+    """The linear baseline on the student's labels: an SVM on TF-IDF for texts, and logistic regression otherwise."""
+    return setup.on_labels(replace(setup.student, name="linear", model=Recipe(Linear)))
 
 
 def passive(setup: Setup) -> list[Lesson]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from distill.data.dataset import Dataset
 from distill.data.splits import Split, Splitting
+from distill.models.protocol import SuggestsEpochs
 from distill.plan.lessons import CLEAN, Learner, Lesson
 from distill.plan.settings import Trainer
 from distill.recipe import Recipe
@@ -21,7 +22,9 @@ def learner_with_defaults(learner: Learner, data: Dataset, splitting: Splitting,
     """`split` is that of seed 0, so that all seeds get the same settings."""
     trainer, optimizer = learner.trainer, learner.optimizer
     per_epoch = len(labelled_sizes(learner, learner.examples.count or len(learner.examples.pool_of(split)))) or 1
-    epochs = trainer.epochs or max(EPOCHS, math.ceil((trainer.max_steps or FEWEST_STEPS) / per_epoch))
+    suggests = isinstance(model := learner.model.target, SuggestsEpochs) and not trainer.max_steps
+    usual = model.usual_epochs if suggests else EPOCHS  # type: ignore[attr-defined]
+    epochs = trainer.epochs or max(usual, math.ceil((trainer.max_steps or FEWEST_STEPS) / per_epoch))
     between = 1 if trainer.epochs else FEWEST_STEPS_BETWEEN_EVALUATIONS
     if not splitting.selects:
         between = math.ceil(min(epochs * per_epoch, trainer.max_steps or math.inf) / MOST_CURVE_POINTS)

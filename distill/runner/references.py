@@ -17,6 +17,8 @@ from distill.recipe import Recipe
 def reference_jobs(job: Job) -> list[Job]:
     """They depend only on the data and on which labels the student gets, so a study's conditions share them."""
     wanted = [strategies.majority]
+    if job.linear_reference and job.data.texts is not None:
+        wanted.append(strategies.linear)
     examples = Examples(job.setup.student.examples.pool, job.setup.student.examples.count)
     unused = Recipe(torch.nn.Identity), Optimizer(Recipe(torch.optim.SGD)), Trainer()
     learner = Learner("reference", "reference", *unused, examples, view=CLEAN)

@@ -10,7 +10,8 @@ from torch import Tensor
 
 from distill.data.dataset import Dataset, Inputs
 from distill.models.letters import dataset_letters, letter_tokenizer, letters
-from distill.models.tfidf import MOST_LETTERS, Resizable, Tfidf
+from distill.models.resizable import Resizable
+from distill.models.tfidf import MOST_LETTERS, Tfidf
 
 MOST_LABELLED = 200_000
 MOST_WITH_UNLABELED = 30_000  # Unlabelled rows are added up to this total, since finding neighbours is quadratic.

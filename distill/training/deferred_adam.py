@@ -12,27 +12,34 @@ import torch
 from torch import Tensor, nn
 
 from distill.models import fast
+from distill.models.bag import Bag
 from distill.models.lstm import TextLSTM
+from distill.models.ngrams import Ngrams
 from distill.models.textcnn import TextCNN
 from distill.models.words import WordTable
 
 
-def defer(model: nn.Module, optimizer_class: Any, options: dict[str, Any]) -> "DeferredAdam | None":
-    """An optimizer that takes over the model's word table, or None where its result would not be the stock one's."""
-    # Any other model, even a subclass, might read the table's weight without asking for current rows.
-    if type(model) not in (TextCNN, TextLSTM) or optimizer_class not in (torch.optim.Adam, torch.optim.AdamW):
-        return None
-    table = model.embedding
-    if type(table) is not WordTable or not table.weight.requires_grad or not fast.applies(table):
-        return None
-    settings = optimizer_class([table.weight], **options).defaults  # checks the options and fills in the rest
+def defer(model: nn.Module, optimizer_class: Any, options: dict[str, Any]) -> list["DeferredAdam"]:
+    """An optimizer for each of the model's word tables, where its result would be the stock one's."""
+    # Any other model, even a subclass, might read a table's weight without asking for current rows.
+    if type(model) not in (TextCNN, TextLSTM, Bag, Ngrams) or optimizer_class not in (
+        torch.optim.Adam,
+        torch.optim.AdamW,
+    ):
+        return []
+    tables = [part for part in model.children() if type(part) is WordTable]
+    tables = [table for table in tables if table.weight.requires_grad and fast.applies(table)]
+    if not tables:
+        return []
+    settings = optimizer_class([tables[0].weight], **options).defaults  # This checks the options and fills in the rest.
     beta1, beta2 = map(float, settings["betas"])
     coupled = settings["weight_decay"] and not settings["decoupled_weight_decay"]
     # The quadrature needs the second moment to change little while the first dies away.
     accurate = beta1 <= 0.95 and 4.99 * (1 - beta2) <= 1 - beta1 and settings["eps"] >= 1e-12
     if coupled or not accurate or any(settings[name] for name in ("amsgrad", "maximize", "differentiable")):
-        return None
-    return DeferredAdam(table, float(settings["lr"]), (beta1, beta2), settings["eps"], settings["weight_decay"])
+        return []
+    rates = float(settings["lr"]), (beta1, beta2), settings["eps"], settings["weight_decay"]
+    return [DeferredAdam(table, *rates) for table in tables]
 
 
 class DeferredAdam:

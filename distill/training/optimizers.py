@@ -48,7 +48,7 @@ class Updater:
         if fast and not settings.l2 and any(isinstance(module, nn.Embedding) for module in model.modules()):
             from distill.training.deferred_adam import defer
 
-            if deferred := defer(model, recipe.target, dict(recipe.options)):
+            for deferred in defer(model, recipe.target, dict(recipe.options)):
                 self.parts.append(deferred)
                 parameters = [ours for ours in parameters if all(ours is not its for its in deferred.parameters)]
         fusable = fast and recipe.target in FUSED and all(_fusable(parameter) for parameter in parameters)

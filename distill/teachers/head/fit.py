@@ -79,7 +79,9 @@ class _Problem:
         strength, shares = self._judge_guesses(cost, first.scale, means)
         solver, scale, logits = first.solver, first.scale, first.scale * first.solver.scores()
         targets, costs = self.targets.copy(), np.zeros(len(self.features))
-        costs[self.rows] = cost * (1 + 2 * len(self.unlabeled) / len(self.features))  # So that guesses do not drown them.
+        costs[self.rows] = cost * (
+            1 + 2 * len(self.unlabeled) / len(self.features)
+        )  # So that guesses do not drown them.
         for share in ROUNDS:
             targets[self.unlabeled] = with_shares(logits[self.unlabeled], shares)
             if strength:
@@ -115,7 +117,9 @@ class _Problem:
         if self.task == "classification":
             guesses = special.softmax(scores * temperature_scale(scores, self.held_labels, usual=1.5), 1)
             return float(np.square(guesses - np.eye(self.outputs)[self.held_labels]).sum())
-        return float(np.square((scores if self.task == "regression" else special.expit(scores)) - self.held_labels).sum())
+        return float(
+            np.square((scores if self.task == "regression" else special.expit(scores)) - self.held_labels).sum()
+        )
 
 
 def _surest(guesses: np.ndarray, share: float) -> np.ndarray:

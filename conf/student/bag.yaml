@@ -1,0 +1,10 @@
+# @package _global_
+defaults:
+  - override /optimizer: adam_bag
+student:
+  _target_: distill.models.bag.Bag
+  encoder: ${teachers_encoder:}  # A sentence encoder to start from. By default the teacher's, if it is one.
+  pieces: 30000  # The rows of the table.
+  width: 128  # Of a piece's vector.
+  dropout: 0.1
+  max_length: 512  # In pieces. The rest of a text is cut.

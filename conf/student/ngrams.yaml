@@ -1,0 +1,11 @@
+# @package _global_
+defaults:
+  - override /optimizer: adam_bag
+student:
+  _target_: distill.models.ngrams.Ngrams
+  encoder: ${teachers_encoder:}  # A sentence encoder to start from. By default the teacher's, if it is one.
+  pieces: 30000  # The rows of the table.
+  width: 96  # Of a piece's vector.
+  hashed: 1400000  # The weights that the n-grams share.
+  dropout: 0.1
+  max_length: 512  # In pieces. The rest of a text is cut.
