@@ -25,7 +25,7 @@ def build(kind=TextCNN):
 
 
 def optimizers(model, kind=Adam, **options):
-    table = defer(model, kind, options)
+    (table,) = defer(model, kind, options)
     return [table, kind([p for p in model.parameters() if p is not table.parameters[0]], **options)]
 
 
@@ -70,7 +70,7 @@ def test_an_idle_row_drifts_as_under_adam_whatever_its_gradients_size(scale, tol
     model = build()
     model.embedding.weight.data.zero_()
     stock = nn.Parameter(torch.zeros(2, 10, dtype=torch.float64))
-    ours, theirs = defer(model, Adam, {"betas": betas}), Adam([stock], betas=betas)
+    ours, theirs = defer(model, Adam, {"betas": betas})[0], Adam([stock], betas=betas)
     for step in range(300):
         row = torch.tensor([min(step, 1)])
         for optimizer, vectors in ((ours, ours.fetch(row.numpy())), (theirs, stock[row])):
@@ -120,7 +120,7 @@ def test_resume_is_exact(family):
 
 def test_a_step_leaves_other_words_alone_until_they_are_read():
     model = build().eval()
-    table = defer(model, Adam, {})
+    (table,) = defer(model, Adam, {})
     for word in (5, 6):
         before = copy.deepcopy(model.state_dict())["embedding.weight"]
         table.zero_grad()
@@ -155,11 +155,11 @@ def test_divergence_reaches_the_table():
     ],
 )
 def test_other_optimizers_are_not_deferred(kind, options):
-    assert defer(build(), kind, options) is None
+    assert defer(build(), kind, options) == []
 
 
 def test_other_models_are_not_deferred():
     for model in (nn.Linear(2, 2), nn.Sequential(build()), build().double(), build().requires_grad_(False)):
-        assert defer(model, Adam, {}) is None
+        assert defer(model, Adam, {}) == []
     with fast.disabled():
-        assert defer(build(), Adam, {}) is None
+        assert defer(build(), Adam, {}) == []
