@@ -69,7 +69,8 @@ def make_setup(config: Section) -> Setup:
 
 def load_data(config: Section) -> tuple[Dataset, Splitting]:
     loader, splitting = _data_recipe(config)
-    data = loader.build(data_dir=Path(config["data_dir"] or default_data_dir()).expanduser())
+    data_dir = Path(config["data_dir"] or default_data_dir()).expanduser()
+    data = loader.build(data_dir=data_dir, answer_column=config["teacher"].get("column"))
     if not isinstance(data, Dataset):
         raise UserError(f"{loader.name} must return a distill.Dataset, not {type(data).__name__}.")
     return data, splitting
@@ -78,7 +79,7 @@ def load_data(config: Section) -> tuple[Dataset, Splitting]:
 def _data_recipe(config: Section) -> tuple[Recipe, Splitting]:
     own, rest = divide(Splitting, config["dataset"], "dataset")
     if "train" in rest and rest["_target_"] == "distill.data.digits.load":
-        raise UserError("dataset.train needs dataset=text_files or dataset=image_folder.")
+        raise UserError("dataset.train needs dataset=text_files, table or image_folder.")
     return Recipe.from_config(rest, "dataset"), Splitting(**own)
 
 

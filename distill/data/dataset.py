@@ -135,6 +135,7 @@ class Dataset:
     few_labels_view: Callable[..., Any] | None = None  # It stands in for `augment` where labels are scarce.
     task: Task = CLASSIFICATION
     agreement: bool = False  # The labels are another model's answers, so scores measure agreement with it.
+    answers: Callable[[], Sequence[str]] | None = None  # Reads each row's cell of the column that teacher=column names.
 
     @cached_property
     def digest(self) -> str:

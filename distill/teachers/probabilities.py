@@ -55,5 +55,5 @@ def from_probabilities(shares: Tensor) -> Tensor:
     absent, sums = shares == 0, shares.sum(1, keepdim=True)
     remainder = (1 - sums).clamp_min(LEAST_REMAINDER) / absent.sum(1, keepdim=True)
     smallest = shares.masked_fill(absent, torch.inf).amin(1, keepdim=True)
-    logarithms = torch.where(absent, remainder.minimum(smallest / 2), shares).clamp_min(LEAST_PROBABILITY).log()
+    logarithms = torch.where(absent, remainder.minimum(smallest), shares).clamp_min(LEAST_PROBABILITY).log()
     return (logarithms - logarithms.mean(1, keepdim=True)).masked_fill_(sums == 0, torch.nan)

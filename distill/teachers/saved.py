@@ -55,6 +55,10 @@ class Saved(nn.Module):
         given = data.inputs.form
         if described(given) != described(self.form):
             raise UserError(f"{self.folder} reads {described(self.form)}, but {data.name} has {described(given)}.")
+        if given.get("columns") != self.form.get("columns"):
+            raise UserError(
+                f"{self.folder} has other columns or scaling than {data.name}. Use the same table and split."
+            )
         if isinstance(self.renormalize, Renormalize):
             self.renormalize.fit(given, self.form)
 

@@ -11,7 +11,7 @@ import pandas as pd
 from distill.analysis.ancova.model import Ancova, ancova
 from distill.analysis.ancova.outliers import outliers
 from distill.data.tables import Table, read_table
-from distill.data.tables.names import MISSING, folded, label_key, person_keys, tidy
+from distill.data.tables.names import MISSING, case_may_matter, folded, label_key, person_keys
 from distill.errors import UserError
 
 PERSON = r"(participant|subject|subj|student|person|respondent|patient|learner|user) ?(id|no|number|code)?|[ps]?id"
@@ -102,23 +102,15 @@ class _Reader:
         same: dict[str, list[str]] = {}
         for spelling in spellings:
             same.setdefault(label_key(spelling, keep_case=self.case == "keep"), []).append(spelling)
-        usual_codes = set(same) <= {"m", "f"} or set(same) <= {"y", "n"}
         for merged in (merged for merged in same.values() if len(merged) > 1):
             for one, other in combinations(merged, 2):
-                if not self.case and not usual_codes and _case_may_matter(one, other):
+                if not self.case and case_may_matter(one, other):
                     raise UserError(
                         f"{self.table.path}, column {name!r}: {one!r} and {other!r} differ only in letter case. "
                         "Add --case keep if they are two categories, or --case ignore if they are one."
                     )
             self.notes.append(f"In {name}, {' and '.join(map(repr, merged))} count as one category.")
         return {spelling: key for key, merged in same.items() for spelling in merged}
-
-
-def _case_may_matter(one: str, other: str) -> bool:
-    """Case is a slip of the keyboard in a word, but it can be the meaning of a code, such as Aa or AaBb."""
-    parts = zip(*(re.findall(r"[^\W\d_]+", tidy(text)) for text in (one, other)), strict=False)
-    changed = [first.casefold() for first, second in parts if first != second]
-    return bool(changed) and all(re.fullmatch(r"(?!no$)(\w{1,2}|(?:(\w)\2)+)", part) for part in changed)
 
 
 def _check_one_row_each(table: Table, ids: list[str], used: list[str], clusters: list[str]) -> None:

@@ -4,7 +4,8 @@ import re
 import unicodedata
 
 # The project's one list of what stands for "no value" among numbers or outcomes, in lower case.
-MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".", "-", "–", "—")
+MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".", "-", "–", "—", "?")
+DECIMAL = re.compile(r"[-+]?[0-9]+(?:[.,][0-9]+)?")
 _STRAIGHT = str.maketrans("‘’“”‐–—−", "''\"\"----")
 
 
@@ -22,6 +23,20 @@ def label_key(label: str, keep_case: bool = False) -> str:
     key = tidy(label.replace("_", " "))
     key = key if keep_case else key.casefold()
     return re.sub(r"^(\d+)\.0$|(?<=\w)\.$", r"\1", key) or label
+
+
+def class_key(label: str) -> str:
+    """The same for spellings that surely mean one class: "Spam" and "spam.", 1 and 1.0."""
+    label = tidy(label)
+    return re.sub(r"[.,]0{1,2}$|\.0+$", "", label) if DECIMAL.fullmatch(label) else label_key(label)
+
+
+def case_may_matter(one: str, other: str) -> bool:
+    """Case is a slip of the keyboard in a word, but it can be the meaning of a code, such as Aa or AaBb."""
+    parts = zip(*(re.findall(r"[^\W\d_]+", tidy(text)) for text in (one, other)), strict=False)
+    changed = [first.casefold() for first, second in parts if first != second]
+    usual = {"m", "f", "y", "n", "no"}
+    return bool(changed) and all(part not in usual and re.fullmatch(r"\w{1,2}|(?:(\w)\1)+", part) for part in changed)
 
 
 def person_keys(names: list[str]) -> list[str]:

@@ -15,12 +15,13 @@ import numpy as np
 
 from distill.data.dataset import UNLABELED
 from distill.data.splits import hold_out_share
+from distill.data.text.answered_labels import labels_for
 from distill.data.text.corpus import DESCRIPTION, ROWS, TOKENS, Corpus, mapped
 from distill.data.text.labels import Labels, missing_classes
 from distill.data.text.sources import read_pieces
 from distill.data.text.tokenizer import split_words
 from distill.data.tokens import RESERVED, UNKNOWN, Tokens, text_form
-from distill.errors import UserError
+from distill.errors import UserError, require
 from distill.files import write_json
 
 ROWS_AT_ONCE = 16_384
@@ -46,7 +47,7 @@ class Draft:
 
 
 def build(corpus: Corpus, folder: Path) -> None:
-    collected = Labels(corpus)
+    collected = labels_for(corpus, lambda role: read_pieces(corpus, role))
     draft = write_draft(corpus, collected, folder / "draft")
     classes, labels, notes = collected.classes()
     is_test = np.pad(test_mask(corpus, draft, labels), (0, draft.rows["unlabeled"]))
@@ -75,7 +76,8 @@ def build(corpus: Corpus, folder: Path) -> None:
     if untested := missing_classes(classes, labels[is_test]):
         notes.append(f"Classes with no test text: {', '.join(untested[:10])}{', ...' * (len(untested) > 10)}.")
     digest = Tokens(mapped(folder / TOKENS), offsets, form).digest
-    write_json(folder / DESCRIPTION, {"form": form, "digest": digest, "classes": classes, "notes": notes})
+    facts = {"form": form, "digest": digest, "classes": classes, "notes": notes, "agreement": collected.agreement}
+    write_json(folder / DESCRIPTION, facts)
 
 
 def write_draft(corpus: Corpus, labels: Labels, path: Path) -> Draft:
@@ -100,7 +102,9 @@ def write_draft(corpus: Corpus, labels: Labels, path: Path) -> Draft:
 
 def test_mask(corpus: Corpus, draft: Draft, labels: np.ndarray) -> np.ndarray:
     if corpus.test is not None:
-        return np.arange(len(labels)) >= draft.rows["train"]
+        is_test = (np.arange(len(labels)) >= draft.rows["train"]) & (labels != UNLABELED)
+        require(is_test.any(), f"{corpus.test} has neither labels nor answers.")
+        return is_test
     # Shuffling distinct texts gives a text the same chance however often it is repeated.
     rows = np.flatnonzero(labels != UNLABELED)
     _, firsts, groups = np.unique(draft.hashes[rows], return_index=True, return_inverse=True)

@@ -7,7 +7,7 @@ import hashlib
 import json
 import zlib
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -42,13 +42,13 @@ def load_corpus(name: str, corpus: Corpus) -> Dataset:
             rows = dict(arrays)
         flat = mapped(folder / TOKENS)
 
-    def texts() -> list[str]:
+    def cells(field: str) -> list[str]:
         from distill.data.text.sources import read_pieces
 
-        every = [text for role in corpus.files for piece in read_pieces(corpus, role) for text in piece.texts]
+        every = [cell for role in corpus.files for piece in read_pieces(corpus, role) for cell in vars(piece)[field]]
         check_unchanged(corpus, sources)
         left_out = set(rows["omitted"].tolist())
-        return [text for row, text in enumerate(every) if row not in left_out]
+        return [cell for row, cell in enumerate(every) if row not in left_out]
 
     inputs = Tokens(flat, rows["offsets"], description["form"], description["digest"], rows["hashes"])
     return Dataset(
@@ -58,7 +58,9 @@ def load_corpus(name: str, corpus: Corpus) -> Dataset:
         description["classes"],
         torch.from_numpy(rows["test_rows"]),
         notes=description["notes"],
-        texts=texts,
+        texts=partial(cells, "texts"),
+        answers=partial(cells, "answers") if corpus.answer_column else None,
+        agreement=description["agreement"],
         few_labels_view=words,
     )
 
@@ -72,7 +74,7 @@ def sources_stamp(corpus: Corpus) -> str:
 @cache
 def code_marks() -> list[str]:
     """Once: a running job keeps its code, even if distill is upgraded under it."""
-    patterns = "tables/*.py", "text/*.py", "tokens.py", "splits.py", "classes.py", "dataset.py"
+    patterns = "tables/*.py", "text/*.py", "*.py"
     code = sorted(path for pattern in patterns for path in Path(__file__).parents[1].glob(pattern))
     return list(map(file_digest, code))
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from distill.data.dataset import Dataset
+from distill.data.table_files import full_path
 from distill.data.text.cache import load_corpus
 from distill.data.text.corpus import Corpus
 from distill.errors import UserError
@@ -19,14 +20,11 @@ def load(
     vocabulary: int = 30_000,
     max_length: int = 400,
     task: str | None = None,
+    answer_column: str | None = None,
 ) -> Dataset:
     """With no `test` file, `test_share` of each class is held out: the same rows for every training seed."""
     if train is None:
         raise UserError("dataset=text_files needs your table of labelled texts: add dataset.train=FILE.")
-    if not 0 < test_share < 1:
-        raise UserError(f"dataset.test_share={test_share} must be above 0 and below 1.")
-    if not 0 <= split_seed < 2**32:
-        raise UserError(f"dataset.split_seed={split_seed} must be from 0 to {2**32 - 1}.")
     if text_column.strip().casefold() == label_column.strip().casefold():
         raise UserError(f"dataset.text_column and dataset.label_column both name {text_column!r}.")
     corpus = Corpus(
@@ -40,9 +38,6 @@ def load(
         vocabulary=vocabulary,
         max_length=max_length,
         task=task,
+        answer_column=answer_column,
     )
-    return load_corpus(Path(corpus.train.name.removesuffix(".gz")).stem, corpus)
-
-
-def full_path(path: str | Path) -> Path:
-    return Path(path).expanduser().absolute()
+    return load_corpus(corpus.name, corpus)

@@ -10,20 +10,14 @@ import numpy as np
 
 from distill.data.classes import refuse_false_classes
 from distill.data.dataset import UNLABELED
-from distill.data.tables.names import MISSING, label_key, tidy
-from distill.data.text.corpus import Corpus
+from distill.data.table_files import TableFiles
+from distill.data.tables.names import DECIMAL, MISSING, class_key
 from distill.data.text.sources import Piece
 from distill.errors import UserError
+from distill.tasks.task import CLASSIFICATION, Task
 
 MOST_CLASSES = 10_000
 SHEET_ERROR = re.compile(r"#(?:N/A|DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!)")
-DECIMAL = re.compile(r"[-+]?[0-9]+(?:[.,][0-9]+)?")
-
-
-def plain(label: str) -> str:
-    """The same for spellings that surely mean one class: "Spam" and "spam.", 1 and 1.0."""
-    label = tidy(label)
-    return re.sub(r"[.,]0{1,2}$|\.0+$", "", label) if DECIMAL.fullmatch(label) else label_key(label)
 
 
 def value(label: str) -> Decimal:
@@ -33,7 +27,10 @@ def value(label: str) -> Decimal:
 class Labels:
     """Collects the labels of a corpus, training file first, and then numbers its classes."""
 
-    def __init__(self, corpus: Corpus) -> None:
+    task: Task = CLASSIFICATION
+    agreement = False  # The test labels are another model's answers.
+
+    def __init__(self, corpus: TableFiles) -> None:
         self.corpus = corpus
         self.counts: Counter[str] = Counter()  # by spelling
         self.places: dict[str, str] = {}  # where each spelling first stands, for messages
@@ -57,12 +54,12 @@ class Labels:
 
     def numbered(self, label: str, first: int) -> int:
         last = first + len(self.named) - 1
-        if not plain(label).isdecimal() or not first <= int(plain(label)) <= last:
+        if not class_key(label).isdecimal() or not first <= int(class_key(label)) <= last:
             raise UserError(f"{self.places[label]}: the label {label[:40]!r} is not a class from {first} to {last}.")
-        return int(plain(label)) - first
+        return int(class_key(label)) - first
 
     def code(self, label: str, role: str) -> int:
-        if plain(label) not in self.codes:
+        if class_key(label) not in self.codes:
             if role == "test":
                 raise UserError(
                     f"{self.places[label]}: the label {label[:40]!r} is not in {self.corpus.train}, so no model "
@@ -73,7 +70,7 @@ class Labels:
                     f"{self.corpus.train} has more than {MOST_CLASSES:,} different labels. "
                     "Is dataset.label_column the right column?"
                 )
-        return self.codes.setdefault(plain(label), len(self.codes))
+        return self.codes.setdefault(class_key(label), len(self.codes))
 
     def classes(self) -> tuple[list[str], np.ndarray, list[str]]:
         """The classes, each row's index into them, and notes for the report."""
@@ -82,7 +79,7 @@ class Labels:
             return list(self.named.values()), rows, []
         spellings = defaultdict(list)
         for label, _ in self.counts.most_common():
-            spellings[plain(label)].append(label)
+            spellings[class_key(label)].append(label)
         if not spellings:
             raise UserError(f"No row of {self.corpus.train} has a label.")
         if len(spellings) < 2:

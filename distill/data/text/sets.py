@@ -19,7 +19,10 @@ def load(name: str, data_dir: Path, vocabulary: int = 30_000, max_length: int = 
     folder = locate(name, data_dir)
     train, test = files_in(folder.absolute(), entry, loose=folder != data_dir)
     names = class_names(train.parent) or entry.classes
-    data = load_corpus(name, Corpus(train, test, vocabulary, max_length, published=name, class_names=names))
+    corpus = Corpus(
+        train=train, test=test, vocabulary=vocabulary, max_length=max_length, published=name, class_names=names
+    )
+    data = load_corpus(name, corpus)
     rows = len(data.labels) - len(data.test_rows), len(data.test_rows)
     if all(ours >= NEARLY_ALL * theirs for ours, theirs in zip(rows, entry.rows, strict=True)):
         return data

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from distill.data.table_files import TableFiles
 from distill.data.tables import Table, format_suffix, read_chunks
 from distill.data.tables.cells import LONGEST_CELL, text_blocks, text_lines, too_long
 from distill.data.tables.names import folded
@@ -20,12 +21,13 @@ class Piece:
     labels: Sequence[str] = ()  # as written
     numbers: Sequence[int] = ()  # of the rows in their file
     first_class: int = 0  # the label of the first class, where labels are numbered
+    answers: Sequence[str] = ()  # another model's, as written
 
 
 def read_pieces(corpus: Corpus, role: str) -> Iterator[Piece]:
     path = corpus.files[role]
-    if role == "unlabeled":
-        yield from map(Piece, read_texts(path, corpus.text_column))
+    if role == "unlabeled" and has_lines(path, corpus.text_column):
+        yield from (Piece(lines, answers=[""] * len(lines)) for lines in read_lines(path))
     elif corpus.published and path.is_dir():
         yield from review_folders(path)
     elif corpus.published:
@@ -35,8 +37,23 @@ def read_pieces(corpus: Corpus, role: str) -> Iterator[Piece]:
     else:
         for table in read_chunks(path, expect=[corpus.text_column, corpus.label_column]):
             require_column(table, corpus.text_column, "dataset.text_column=NAME")
-            require_column(table, corpus.label_column, "dataset.label_column=NAME")
-            yield labelled(table, corpus.text_column, corpus.label_column)
+            yield table_piece(corpus, table, role, table.column(corpus.text_column).tolist())
+
+
+def table_piece(files: TableFiles, table: Table, role: str, texts: list[str]) -> Piece:
+    """With answers, the label column may be absent. Only the training table must have answers."""
+    blanks, labels, answers = [""] * len(table.frame), files.label_column, files.answer_column
+    if answers and role == "train":
+        require_column(table, answers, "teacher.column=NAME")
+    piece = Piece(texts, (), table.frame.index)
+    if answers:
+        piece = replace(piece, answers=table.column(answers).tolist() if table.find(answers) else blanks)
+    if role == "unlabeled":
+        return piece
+    if answers and (folded(labels) == folded(answers) or (labels == "label" and not table.find(labels))):
+        return replace(piece, labels=blanks)
+    require_column(table, labels, "dataset.label_column=NAME")
+    return replace(piece, labels=table.column(labels).tolist())
 
 
 def labelled(table: Table, text: str, label: str) -> Piece:
@@ -78,12 +95,20 @@ def review_folders(folder: Path) -> Iterator[Piece]:
 
 def read_texts(path: Path, column: str, option: str = "dataset.text_column=NAME") -> Iterator[list[str]]:
     """The texts of a table's column, or the lines of a .txt file whose first line does not name that column."""
-    if format_suffix(path) == ".txt" and path.is_file() and not names_column(next(text_lines(path), ""), column):
+    if has_lines(path, column):
         yield from read_lines(path)
         return
     for table in read_chunks(path, expect=[column]):
         require_column(table, column, option)
         yield table.column(column).tolist()
+
+
+def has_lines(path: Path, *columns: str) -> bool:
+    """Whether it is a .txt file with a text on each line, and no table with one of these columns."""
+    if format_suffix(path) != ".txt" or not path.is_file():
+        return False
+    first = next(text_lines(path), "")
+    return not any(names_column(first, column) for column in columns)
 
 
 def names_column(line: str, column: str) -> bool:
