@@ -11,7 +11,7 @@ import torch
 
 from distill.data.array_files import finite_pieces, read_array, slices
 from distill.data.dataset import Inputs, Tensors
-from distill.data.tables import Table, read_chunks
+from distill.data.tables import Table, features, read_chunks
 from distill.data.tables.write import write_csv
 from distill.data.text.sources import read_texts
 from distill.data.tokens import encoder
@@ -88,6 +88,9 @@ def pieces(model: SavedModel, source: Path, text_column: str) -> Iterator[tuple[
         for texts in read_texts(source, text_column, "--text-column NAME"):
             if texts:
                 yield encode(texts), []
+    elif "columns" in form:
+        for table in read_chunks(source, expect=[column["name"] for column in form["columns"]]):
+            yield features.encode(form, table), []
     else:
         read = array_vectors if source.suffix.lower() == ".npy" else table_vectors
         for values in read(source, form["shape"]):

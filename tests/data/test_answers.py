@@ -130,7 +130,7 @@ def test_a_column_teaches_what_the_labels_cannot(cli, tmp_path):
     table.loc[4:, "label"] = table.loc[::7, "llm"] = ""
     table[:400].to_csv(tmp_path / "train.csv", index=False)
     data = f"dataset=text_files dataset.train={tmp_path}/train.csv dataset.test={tmp_path}/test.csv".split()
-    teacher = ["teacher=column", "teacher.column=llm", "strategy=direct,passive", "student=textcnn"]
+    teacher = ["teacher=column", "teacher.column=llm", "strategy=direct,passive", "student=bag"]
     done = cli("train", "-m", *data, *teacher, "seeds=1", "trainer.max_steps=150", f"out={tmp_path}/out")
     assert done.returncode == 0, done.stderr
     scores = pd.read_csv(tmp_path / "out/results.csv").query("role == 'student'").set_index("strategy").test_accuracy
