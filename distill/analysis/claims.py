@@ -6,13 +6,17 @@ from typing import Any
 
 import pandas as pd
 
-from distill.analysis.contrasts import Contrast, correct, measure
+from distill.analysis.contrasts import Contrast, Test, correct, measure
 from distill.analysis.papers import Paper
 from distill.tasks.metrics import find_metric
 
 ACCURACY = find_metric("accuracy", "classification")
 NOT_RUN = "not run"
-COLUMNS = ["experiment", "dataset", "source", "claim", "contrast", "effect", "ci_low", "ci_high", "p_holm", "verdict"]
+COLUMNS = [
+    *("experiment", "dataset", "source", "claim", "contrast", "effect", "ci_low", "ci_high", "p_holm", "verdict"),
+    *("claimed_low", "claimed_high", "subset", "seeds", "p", "resampled_low", "resampled_high"),
+    *("resampling_changes_verdict", "note", "sequential"),
+]
 
 
 @dataclass
@@ -24,10 +28,13 @@ class Claim:
     formula: str
     subset: bool
     contrast: Contrast
+    test: Test  # Its bounds are the claimed range.
 
     @property
     def verdict(self) -> str:
-        return self.contrast.verdict("supported", "contradicted", "inconclusive")
+        if not self.test.significant:
+            return "inconclusive"
+        return "supported" if self.test.inside else "contradicted"
 
 
 def judge(paper: Paper) -> list[Claim]:
@@ -38,7 +45,7 @@ def judge(paper: Paper) -> list[Claim]:
         for dataset in paper.datasets
         for declared in section["claims"]
     ]
-    correct(((claim.experiment, claim.dataset), claim.contrast) for claim in claims)
+    correct(((claim.experiment, claim.dataset), claim.test) for claim in claims)
     return claims
 
 
@@ -49,13 +56,13 @@ def _claim(paper: Paper, experiment: str, dataset: str, declared: dict[str, Any]
         elsewhere, _, name = reference.rpartition("/")
         if runs := paper.find(elsewhere or experiment, dataset, name):
             terms.append((weight / over, runs))
-    bounds = _bounds(declared, paper.declared["margin"])
-    contrast = measure(terms, ACCURACY, bounds) if len(terms) == len(weights) else Contrast(bounds, note=NOT_RUN)
+    contrast = measure(terms, ACCURACY) if len(terms) == len(weights) else Contrast(note=NOT_RUN)
+    test = Test(contrast.estimate, _bounds(declared, paper.declared["margin"]))
     subset = any(runs.condition.subset for _, runs in terms)
     section = paper.experiments[experiment]
     source = f"Figure {section['figure']}" if "figure" in section else f"{section['title']}, {dataset}"
     source += " (subset)" if subset else ""
-    return Claim(experiment, dataset, source, declared["claim"], _formula(weights, over), subset, contrast)
+    return Claim(experiment, dataset, source, declared["claim"], _formula(weights, over), subset, contrast, test)
 
 
 def _bounds(declared: dict[str, Any], margin: float) -> tuple[float, float]:
@@ -79,11 +86,10 @@ def _formula(weights: dict[str, float], over: int) -> str:
 
 def claims_frame(claims: list[Claim]) -> pd.DataFrame:
     rows = [
-        [
-            *(one.experiment, one.dataset, one.source, one.text, one.formula),
-            *(one.contrast.mean, *one.contrast.interval, one.contrast.p_holm, one.verdict),
-            *(*one.contrast.bounds, one.subset, *one.contrast.columns().values()),
-        ]
+        {"experiment": one.experiment, "dataset": one.dataset, "source": one.source, "subset": one.subset}
+        | {"claim": one.text, "contrast": one.formula, "effect": one.contrast.mean}
+        | {"claimed_low": one.test.bounds[0], "claimed_high": one.test.bounds[1]}
+        | one.contrast.columns(one.test, one.verdict)
         for one in claims
     ]
-    return pd.DataFrame(rows, columns=[*COLUMNS, "claimed_low", "claimed_high", "subset", *Contrast().columns()])
+    return pd.DataFrame(rows, columns=COLUMNS)

@@ -1,29 +1,27 @@
-"""Which conditions are compared with which, and the verdicts."""
+"""Verdicts on pairs of conditions."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from math import inf
 
 import pandas as pd
 
-from distill.analysis.contrasts import Contrast, correct, measure
+from distill.analysis.baselines import Pair
+from distill.analysis.contrasts import Contrast, Test, correct, measure
 from distill.analysis.groups import Group
-from distill.errors import UserError
-from distill.results.records import Condition
+from distill.analysis.statistics import ALPHA, MOST_SEEDS
 from distill.results.runs import RunSet
-from distill.results.study import RERUN
+from distill.results.settings import setting_columns
 
-# These are the strategies that a strategy is compared with. Any other gets the two controls, and peers also get
-# self-training, which uses the same unlabelled examples.
-CONTROLS = ["direct", "direct_longer"]
-BASELINES = {
-    "direct": [],
-    "direct_longer": ["direct"],
-    "self_training": CONTROLS,
-    "active": [*CONTROLS, "self_training", "passive"],
-}
-PLAIN_NAMES = ("direct", "labels")
-
-COLUMNS = ["experiment", "dataset", "condition", "baseline", "difference", "ci_low", "ci_high", "p_holm", "verdict"]
+MARGIN = 0.5  # In points, or for a metric with a unit of its own, in percent of the baseline's score.
+UNDECIDED = "no difference detected"
+COLUMNS = [
+    *("experiment", "dataset", "condition", "baseline", "difference", "ci_low", "ci_high", "p_holm", "verdict"),
+    *("subset", "seeds", "p", "resampled_low", "resampled_high", "resampling_changes_verdict", "note"),
+    *("metric", "seeds_needed", "margin", "p_equivalent", "sequential"),
+]
 
 
 @dataclass
@@ -32,6 +30,9 @@ class Comparison:
     runs: RunSet
     other: RunSet  # The baseline.
     contrast: Contrast
+    differs: Test
+    equivalent: Test
+    alpha: float = ALPHA  # The level that Holm's correction will ask of it while it is undecided.
 
     @property
     def condition(self) -> str:
@@ -48,141 +49,72 @@ class Comparison:
 
     @property
     def verdict(self) -> str:
-        """Empty where nothing could be tested; the contrast's note says why."""
-        words = ("better", "worse") if self.group.metric.higher_is_better else ("worse", "better")
-        return self.contrast.verdict(*words, "no difference detected") if self.contrast.tested else ""
+        """It is empty where nothing could be tested, and the contrast's note says why."""
+        if self.differs.significant:
+            return "better" if self.gain > 0 else "worse"
+        return "equivalent" if self.equivalent.significant else UNDECIDED if self.contrast.estimate else ""
+
+    @cached_property
+    def seeds_needed(self) -> int | None:
+        """The seeds in all that should decide it, if it is undecided and seeds can."""
+        estimate = self.contrast.estimate
+        if not estimate or self.verdict != UNDECIDED:
+            return None
+        needed = estimate.seeds_needed(self._distance, self.alpha)
+        return needed and needed * (2 if self.group.metric.name == "churn" else 1)
+
+    @property
+    def advice(self) -> str:
+        """What would decide it."""
+        estimate = self.contrast.estimate
+        if not estimate or self.verdict != UNDECIDED:
+            return ""
+        if self.seeds_needed:
+            return f"needs about {self.seeds_needed} seeds"
+        examples_alone = replace(estimate, seeds=MOST_SEEDS, spread=0.0).margin(self.alpha)
+        return "the test set is too small" if examples_alone >= self._distance else f"needs over {MOST_SEEDS} seeds"
+
+    @property
+    def note(self) -> str:
+        return "; ".join(filter(None, [self.contrast.note, self.advice]))
+
+    @property
+    def _distance(self) -> float:
+        """How narrow the interval must get to leave out zero, or else the margin."""
+        return max(abs(self.contrast.mean), self.equivalent.bounds[1] - abs(self.contrast.mean))
 
 
-def compare(groups: list[Group], baseline: str | None = None) -> list[Comparison]:
-    """Compare with the `baseline` condition in the groups that have it, and as the config says in the others."""
-    if baseline is not None and not any(_called(baseline, group) for group in groups):
-        raise UserError(_no_such(baseline, groups))
-    return _tested(
-        (group, *pair)
-        for group in groups
-        for pair in _pairs(group, _called(baseline, group) or _called(group.baseline, group))
-    )
-
-
-def compare_with_references(groups: list[Group]) -> list[Comparison]:
-    return _tested(
-        (group, runs, other)
-        for group in groups
-        for runs in group.students
-        for other in group.run_sets
-        if other.role == "reference"
-    )
-
-
-def _tested(pairs: Iterable[tuple[Group, RunSet, RunSet]]) -> list[Comparison]:
-    comparisons = []
-    for group, runs, other in pairs:
-        # Agreement is measured with the same teacher on both sides.
-        baseline = replace(other, teacher=runs.teacher) if group.metric.name == "agreement" else other
-        comparisons.append(Comparison(group, runs, other, measure([(1, runs), (-1, baseline)], group.metric)))
-    correct(((one.group.experiment, one.group.dataset), one.contrast) for one in comparisons)
+def compare(pairs: Iterable[Pair], margin: float = MARGIN, sequential: bool = False) -> list[Comparison]:
+    """Test each pair, with Holm's correction within an experiment and data set."""
+    comparisons = [_compare(*pair, margin, sequential) for pair in pairs]
+    families = [(one.group.experiment, one.group.dataset) for one in comparisons]
+    correct(zip(families, (one.differs for one in comparisons), strict=True))
+    correct(zip(families, (one.equivalent for one in comparisons), strict=True))
+    left = Counter(family for family, one in zip(families, comparisons, strict=True) if one.verdict == UNDECIDED)
+    for family, one in zip(families, comparisons, strict=True):
+        one.alpha = ALPHA / max(1, left[family])
     return comparisons
 
 
-def unmatched(groups: list[Group], comparisons: list[Comparison]) -> list[str]:
-    """Sentences on the baselines and controls that are not there."""
-    sentences = [
-        f"{_no_such(name, [group])} The default baselines are used."
-        for group in groups
-        for name in [group.baseline, *_added(group)]
-        if name and not _called(name, group)
-    ]
-    for group in groups:
-        students = [runs.condition for runs in group.students]
-        controls = [condition for condition in students if condition.strategy in CONTROLS]
-        judged = {one.condition for one in comparisons if one.group is group}
-        for condition in students if controls else ():
-            if condition.name not in judged and all(control.student != condition.student for control in controls):
-                keys = _differing(condition, controls[0])
-                sentences.append(
-                    f"{condition.name} has no control with the same student: {controls[0].name} differs in "
-                    f"{', '.join(keys) or 'its code'}. Train one, or choose a baseline."
-                )
-    return sentences
+def _compare(group: Group, runs: RunSet, other: RunSet, margin: float, sequential: bool) -> Comparison:
+    # Agreement is measured with the same teacher on both sides.
+    baseline = replace(other, teacher=runs.teacher) if group.metric.name == "agreement" else other
+    contrast = measure([(1, runs), (-1, baseline)], group.metric, sequential)
+    bound = margin / 100 * (1 if group.metric.scale == 100 else abs(baseline.score(group.metric)[0]))
+    equivalent = Test(contrast.estimate, (-bound, bound))
+    if contrast.estimate and not equivalent.inside:
+        equivalent.p = 1.0
+    return Comparison(group, runs, other, contrast, Test(contrast.estimate, (0.0, inf)), equivalent)
 
 
-def _added(group: Group) -> list[str]:
-    return list(dict.fromkeys(name for condition in group.conditions for name in condition.baselines))
-
-
-def _no_such(baseline: str | None, groups: list[Group]) -> str:
-    names = dict.fromkeys(runs.condition.name for group in groups for runs in group.run_sets)
-    return f"The study has no condition {baseline!r}. It has: {', '.join(map(repr, names)) or 'none'}."
-
-
-def _called(name: str | None, group: Group) -> list[RunSet]:
-    """The condition of this name and its reruns with edited code. `kd` also finds a single `passive loss=kd`."""
-    names = {runs: runs.condition.name.partition(RERUN)[0] for runs in group.judged}
-    exact = [runs for runs, first in names.items() if name in (first, runs.condition.name)]
-    by_value = [runs for runs, first in names.items() if any(word.endswith(f"={name}") for word in first.split())]
-    return exact or (by_value if len({names[runs] for runs in by_value}) == 1 else [])
-
-
-def _pairs(group: Group, chosen: list[RunSet]) -> list[tuple[RunSet, RunSet]]:
-    students = group.students
-    if chosen:
-        others = group.judged if chosen[0].role == "teacher" else students
-        others = [runs for runs in others if runs not in chosen and chosen[0].role in (runs.role, "reference")]
-        pairs = [(runs, _nearest(runs, chosen)) for runs in others]
-    else:
-        pairs = _default_pairs(students)
-    for added in filter(None, (_called(name, group) for name in _added(group))):
-        more = [(runs, _nearest(runs, added)) for runs in students if runs not in added]
-        pairs += [pair for pair in more if pair not in pairs and pair[::-1] not in pairs]
-    return sorted(pairs, key=lambda pair: pair[0].condition.order)
-
-
-def _default_pairs(students: list[RunSet]) -> list[tuple[RunSet, RunSet]]:
-    preferred = sorted(students, key=lambda runs: runs.condition.name.partition(RERUN)[0] not in PLAIN_NAMES)
-    baselines = {runs: _default_baselines(runs, preferred) for runs in students}
-    # Conditions left without one, such as further `direct` ones, are compared with the first that is like them.
-    left = [runs for runs in preferred if not baselines[runs]]
-    for place, runs in enumerate(left):
-        same_student = [other for other in left[:place] if other.condition.student == runs.condition.student]
-        same_strategy = [other for other in left[:place] if other.condition.strategy == runs.condition.strategy]
-        baselines[runs] = (same_student or same_strategy)[:1]
-    return [(runs, other) for runs in students for other in baselines[runs]]
-
-
-def _default_baselines(runs: RunSet, candidates: list[RunSet]) -> list[RunSet]:
-    ours = runs.condition
-    # The linear model has no student to match.
-    alike = [other for other in candidates if other.condition.student == ours.student or ours.strategy == "linear"]
-    strategies = BASELINES.get(ours.strategy, [*CONTROLS, "self_training"] if runs.learners > 1 else CONTROLS)
-    by_strategy = ([other for other in alike if other.condition.strategy == strategy] for strategy in strategies)
-    return [_nearest(runs, others) for others in by_strategy if others]
-
-
-def _nearest(runs: RunSet, candidates: list[RunSet]) -> RunSet:
-    """By student, then by the number of settings that differ, then by which rerun it is."""
-    ours = runs.condition
-
-    def distance(other: RunSet) -> tuple[bool, int, bool]:
-        theirs = other.condition
-        changed = len(_differing(ours, theirs))
-        return ours.student != theirs.student, changed, ours.name.partition(RERUN)[2] != theirs.name.partition(RERUN)[2]
-
-    return min(candidates, key=distance)
-
-
-def _differing(one: Condition, other: Condition) -> list[str]:
-    """The settings that both have, with unlike values."""
-    return [key for key, value in one.settings.items() if other.settings.get(key, value) != value]
-
-
-def comparisons_frame(comparisons: list[Comparison]) -> pd.DataFrame:
+def comparisons_frame(comparisons: list[Comparison], swept: Sequence[str] = ()) -> pd.DataFrame:
     rows = [
-        [
-            *(one.group.experiment, one.group.dataset, one.condition, one.baseline),
-            *(one.contrast.mean, *one.contrast.interval, one.contrast.p_holm, one.verdict),
-            *(one.group.subset, *one.contrast.columns().values()),
-            one.runs.condition.calls(one.group.metric.name),
-        ]
+        setting_columns(one.runs.condition, swept)
+        | {"experiment": one.group.experiment, "dataset": one.group.dataset, "subset": one.group.subset}
+        | {"condition": one.condition, "baseline": one.baseline, "difference": one.contrast.mean}
+        | one.contrast.columns(one.differs, one.verdict)
+        | {"metric": one.runs.condition.calls(one.group.metric.name), "seeds_needed": one.seeds_needed}
+        | {"note": one.note, "margin": one.equivalent.bounds[1], "p_equivalent": one.equivalent.p_holm}
         for one in comparisons
     ]
-    return pd.DataFrame(rows, columns=[*COLUMNS, "subset", *Contrast().columns(), "metric"])
+    return pd.DataFrame(rows, columns=list(dict.fromkeys([*COLUMNS, *swept]))).astype({"seeds_needed": float})

@@ -1,20 +1,23 @@
 """All that a study shows, computed from one reading of its files."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from pathlib import Path
+from math import inf
 
 import pandas as pd
 
 from distill.analysis import sentences
-from distill.analysis.claims import Claim, claims_frame, judge
-from distill.analysis.comparisons import Comparison, compare, compare_with_references, comparisons_frame, unmatched
+from distill.analysis.baselines import find_pairs, reference_pairs, unmatched
+from distill.analysis.claims import claims_frame, judge
+from distill.analysis.comparisons import MARGIN, Comparison, compare, comparisons_frame
 from distill.analysis.groups import Group, read_groups
+from distill.analysis.headline import across_datasets, compare_leaders, headline
 from distill.analysis.papers import Paper
+from distill.analysis.sections import find_sections
+from distill.errors import UserError
 from distill.results import pending
 from distill.results.runs import RunSet
+from distill.results.settings import swept_keys
 from distill.results.study import Study
 
 COSTS = ["parameters", "labels", "steps", "train_seconds"]
@@ -24,45 +27,73 @@ SUMMARY = [
 ]
 
 
-@dataclass
 class Report:
-    path: Path  # of report.html
-    groups: list[Group]
-    papers: list[Paper]
-    compared: list[Comparison]
-    tested_claims: list[Claim]
-    absent: list[str]  # Sentences on the jobs and conditions that are in no group.
-
-    @classmethod
-    def of(cls, study: Study, baseline: str | None = None, paper_names: Iterable[str] = ()) -> "Report":
-        groups = read_groups(study)
-        papers = [Paper(name, groups) for name in paper_names]
-        claims = [claim for paper in papers for claim in judge(paper)]
-        compared = compare(groups, baseline)
-        absent = pending.sentences(study.folder) + [
+    def __init__(
+        self,
+        study: Study,
+        baseline: str | Sequence[str] | None = None,
+        papers: Iterable[str] = (),
+        *,
+        metric: str | None = None,
+        margin: float = MARGIN,
+        x: str | None = None,
+    ) -> None:
+        if not 0 <= margin < inf:
+            raise UserError(f"The margin must be a number of points from 0 up, not {margin}.")
+        self.path, self.margin = study.folder / "report.html", margin
+        self.groups = read_groups(study, metric)
+        if metric and not any(runs.scores(group.metric) for group in self.groups for runs in group.run_sets):
+            raise UserError(" ".join(self._of_groups(sentences.unscored)) or "The study has no results yet.")
+        self.sections = find_sections(self.groups, x)
+        self.papers = [Paper(name, self.groups) for name in papers]
+        self.tested_claims = [claim for paper in self.papers for claim in judge(paper)]
+        baselines = [baseline] if isinstance(baseline, str) else baseline or []
+        self.compared = compare(find_pairs(self.groups, baselines), margin)
+        self._absent = pending.sentences(study.folder) + [
             f"{path} is damaged, so its condition is left out. Rerun its training command, or delete that folder."
             for path in study.damaged_conditions()
         ]
-        return cls(study.folder / "report.html", groups, papers, compared, claims, absent)
-
-    @cached_property
-    def with_references(self) -> list[Comparison]:
-        return compare_with_references(self.groups)
 
     @property
     def summary(self) -> pd.DataFrame:
         """A row per condition and role, with means over seeds."""
-        return pd.DataFrame(
-            [_summarise(runs, group) for group in self.groups for runs in group.run_sets], columns=SUMMARY
-        )
+        rows = [_summarise(runs, group) for group in self.groups for runs in group.run_sets]
+        return pd.DataFrame(rows, columns=SUMMARY)
 
     @property
     def comparisons(self) -> pd.DataFrame:
-        return comparisons_frame(self.compared)
+        conditions = [condition for group in self.groups for condition in group.conditions]
+        return comparisons_frame(self.compared, swept_keys(conditions))
 
     @property
     def claims(self) -> pd.DataFrame:
         return claims_frame(self.tested_claims)
+
+    @property
+    def across_datasets(self) -> pd.DataFrame:
+        return across_datasets(self.compared)
+
+    @cached_property
+    def with_references(self) -> list[Comparison]:
+        return compare(reference_pairs(self.groups), self.margin)
+
+    @cached_property
+    def leaders(self) -> dict[Group, list[Comparison]]:
+        return {group: compare_leaders(group, self.compared, self.margin) for group in self.groups}
+
+    @property
+    def headlines(self) -> list[str]:
+        """For each group, what won and how it stands against the references."""
+
+        def say(group: Group) -> list[str]:
+            won = headline(group, self.compared, self.leaders[group])
+            references = [one for one in self.with_references if one.group is group]
+            # Among many groups, only bad news about the references is repeated.
+            if len(self.groups) == 1 or any(one.gain <= 0 for one in references):
+                won += f" {sentences.against_references(group, references)}"
+            return [won.strip()] if won.strip() else []
+
+        return self._of_groups(say)
 
     @property
     def failed(self) -> int:
@@ -72,41 +103,29 @@ class Report:
     @property
     def missing(self) -> list[str]:
         """Sentences on the seeds and jobs that failed or have not ended."""
-        return [*self._of_groups(sentences.incomplete), *self.absent] or ["The study has no conditions yet."] * (
-            not self.groups
-        )
+        empty = [] if self.groups else ["The study has no conditions yet."]
+        return [*empty, *self._of_groups(sentences.incomplete), *self._absent]
 
     @property
     def data_notes(self) -> list[str]:
-        return list(
-            dict.fromkeys(
-                f"{one.dataset}: {note}" for group in self.groups for one in group.conditions for note in one.data_notes
-            )
-        )
+        conditions = (condition for group in self.groups for condition in group.conditions)
+        return list(dict.fromkeys(f"{one.dataset}: {note}" for one in conditions for note in one.data_notes))
 
     @property
     def notes(self) -> list[str]:
-        """Sentences on how conditions were matched, and on teaching that did not go as meant."""
-        versions = Counter((group.experiment, group.dataset) for group in self.groups)
+        """Sentences on teaching that did not go as meant, and on how conditions were matched."""
         return [
-            *(
-                f"{experiment} on {dataset} ran on {count} versions of the data; each is analysed alone."
-                for (experiment, dataset), count in versions.items()
-                if count > 1
-            ),
             *self._of_groups(sentences.teaching),
             *self._of_groups(sentences.unscored),
             *sentences.versions(self.groups),
-            *unmatched(self.groups, self.compared),
+            *sentences.data_versions(self.groups),
+            *unmatched(self.groups, {runs for one in self.compared for runs in (one.runs, one.other)}),
             *(note for paper in self.papers for note in paper.notes),
         ]
 
     @property
     def published(self) -> dict[RunSet, str]:
         return {runs: figure for paper in self.papers for runs, figure in paper.published().items()}
-
-    def comparisons_in(self, group: Group) -> list[Comparison]:
-        return [one for one in self.compared if one.group is group]
 
     def _of_groups(self, say: Callable[[Group], Iterable[str]]) -> list[str]:
         several = len(self.groups) > 1

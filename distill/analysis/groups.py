@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from distill.errors import UserError
 from distill.results.records import Condition
 from distill.results.runs import RunSet, read_run_sets, stored_metric
+from distill.results.settings import differing_keys, setting, swept_keys
 from distill.results.study import Study
 from distill.tasks.metrics import Metric, default_metrics, find_metric, is_built_in
 
@@ -37,6 +38,12 @@ class Group:
     def students(self) -> list[RunSet]:
         return [runs for runs in self.run_sets if runs.role == "student"]
 
+    def name(self, runs: RunSet) -> str:
+        """A condition's name in a sentence, less the settings of the data that the group's title gives."""
+        first, *words = runs.condition.name.split(" ")
+        name = " ".join([first, *(word for word in words if word not in re.split(r"[ (),]", self.title))])
+        return runs.condition.name if any(other.name == name for other in self.conditions) else name
+
     @property
     def subset(self) -> bool:
         return any(condition.subset for condition in self.conditions)
@@ -58,7 +65,7 @@ class Group:
     @property
     def best_student(self) -> str | None:
         """The path of the model that did best on validation data."""
-        last = self.conditions[-1]
+        last = _latest(self.run_sets)
         alike = [runs for runs in self.students if runs.condition.metric == last.metric]
         saved = [one for runs in alike for one in runs.results if one.model_path and one.validation_score is not None]
         scores = {result.model_path: result.validation_score or 0 for result in saved}
@@ -71,22 +78,37 @@ def read_groups(study: Study, metric: str | None = None) -> list[Group]:
     for condition in study.conditions():
         key = condition.experiment, condition.dataset, condition.data_digest
         found.setdefault(key, []).extend(read_run_sets(study, condition))
-    versions = Counter(key[:2] for key in found)
     seen: Counter[object] = Counter()
     groups = []
     for (experiment, dataset, _), run_sets in found.items():
-        seen[experiment, dataset] += 1
         marks = ["subset"] if any(runs.condition.subset for runs in run_sets) else []
-        marks += [f"data {seen[experiment, dataset]}"] if versions[experiment, dataset] > 1 else []
+        siblings = [_latest(own) for key, own in found.items() if key[:2] == (experiment, dataset)]
+        marks += _data_mark(_latest(run_sets), siblings)
         title = f"{experiment} on {dataset}" + (f" ({', '.join(marks)})" if marks else "")
         slug = "-".join(slugify(part) for part in (experiment, dataset))
         seen[slug] += 1
         slug += f"-{seen[slug]}" if seen[slug] > 1 else ""
         _assign_teachers(run_sets)
-        groups.append(Group(experiment, dataset, title, slug, run_sets, _main_metric(run_sets[-1].condition, metric)))
+        run_sets.sort(key=lambda runs: runs.role == "reference")
+        groups.append(Group(experiment, dataset, title, slug, run_sets, _main_metric(_latest(run_sets), metric)))
     if metric and groups and all(group.metric.name != metric for group in groups):
         find_metric(metric, groups[0].conditions[0].task)  # This raises the error that says why.
     return groups
+
+
+def _latest(run_sets: list[RunSet]) -> Condition:
+    """The condition that the user added last."""
+    return max(run_sets, key=lambda runs: (runs.role != "reference", runs.condition.order)).condition
+
+
+def _data_mark(condition: Condition, siblings: list[Condition]) -> list[str]:
+    """What sets this condition's data apart from that of the other groups on its data set."""
+    if len(siblings) < 2:
+        return []
+    keys = [key for key in swept_keys(siblings) or differing_keys(siblings) if key.startswith("dataset.")]
+    marks = [[f"{key}={setting(one, key)}" for key in keys] for one in siblings]
+    place = siblings.index(condition)
+    return marks[place] + [f"data {place + 1}"] * (marks.count(marks[place]) > 1)
 
 
 def _main_metric(condition: Condition, asked: str | None) -> Metric:

@@ -12,6 +12,7 @@ from jinja2 import Environment
 from distill.files import write_text
 
 NUMBER = re.compile(r"[<±\[]? ?[-+−]?\.?\d[\d\s.,:%±+−\-–/e\[\]()]*(to [-+−]?[\d.]+)?")
+Links = dict[str, str] | None  # Addresses by the text that is shown. They never come from a user.
 
 
 class Page:
@@ -22,20 +23,29 @@ class Page:
     def heading(self, text: str, level: int = 2) -> None:
         self._blocks.append({"kind": "heading", "text": text, "level": level})
 
-    def paragraph(self, text: str) -> None:
-        self._blocks.append({"kind": "paragraph", "text": text})
+    def contents(self) -> None:
+        """Links to the page's headings."""
+        self._blocks.append({"kind": "contents"})
+
+    def headline(self, text: str) -> None:
+        self._blocks.append({"kind": "headline", "text": text})
+
+    def paragraph(self, text: str, links: Links = None) -> None:
+        self._blocks.append({"kind": "paragraph", "text": text, "links": links})
 
     def warning(self, text: str) -> None:
         self._blocks.append({"kind": "warning", "text": text})
 
-    def table(self, frame: pd.DataFrame) -> None:
-        self._blocks.append(
-            {"kind": "table", "header": list(frame.columns), "rows": cells(frame), "numeric": numeric_columns(frame)}
-        )
+    def definitions(self, terms: dict[str, str]) -> None:
+        self._blocks.append({"kind": "definitions", "terms": terms})
 
-    def figure(self, png_path: Path, caption: str) -> None:
+    def table(self, frame: pd.DataFrame, caption: str = "", links: Links = None) -> None:
+        content = {"header": list(frame.columns), "rows": cells(frame), "numeric": numeric_columns(frame)}
+        self._blocks.append({"kind": "table", "text": caption, "links": links, **content})
+
+    def figure(self, png_path: Path, caption: str, links: Links = None) -> None:
         image = base64.b64encode(Path(png_path).read_bytes()).decode("ascii")
-        self._blocks.append({"kind": "figure", "image": image, "text": caption})
+        self._blocks.append({"kind": "figure", "image": image, "text": caption, "links": links})
 
     def write(self, path: Path) -> None:
         source = files("distill.analysis").joinpath("page.html.jinja").read_text(encoding="utf-8")

@@ -2,25 +2,32 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from math import isnan
+from itertools import accumulate
+from math import floor, isfinite, log10
 
 from distill.analysis.comparisons import Comparison
 from distill.analysis.groups import Group
+from distill.results.settings import swept_keys
 from distill.tasks.metrics import Metric
 
 REFERENCES = {"majority": "the majority guess", "linear": "the linear model"}
 
 
-def listed(words: Iterable[object], most: int = 6) -> str:
-    *others, last = [str(word) for word in words]
-    if len(others) >= most:
-        others, last = others[: most - 1], f"{len(others) - most + 2} others"
+def listed(words: Iterable[object], room: int = 90) -> str:
+    """The words as in a sentence. Those that find no room are counted."""
+    texts = [str(word) for word in words]
+    fitting = max(1, sum(length <= room for length in accumulate(map(len, texts))))
+    *others, last = texts if fitting >= len(texts) - 1 else [*texts[:fitting], f"{len(texts) - fitting} others"]
     return f"{', '.join(others)} and {last}" if others else last
 
 
 def number(value: float, metric: Metric, sign: str = "") -> str:
     """A score, or a difference of scores, in the metric's unit."""
-    return "" if isnan(value) else f"{metric.scale * value:{sign}z.{2 if metric.scale > 1 else 3}f}".replace("-", "−")
+    if not isfinite(value):
+        return ""
+    # A metric with a unit of its own may be tiny, and still shows two digits.
+    decimals = 2 if metric.scale == 100 else min(max(3, 1 - floor(log10(abs(value) or 1))), 9)
+    return f"{metric.scale * value:{sign}z.{decimals}f}".replace("-", "−")
 
 
 def incomplete(group: Group) -> Iterator[str]:
@@ -51,21 +58,22 @@ def unscored(group: Group) -> Iterator[str]:
 
 def teaching(group: Group) -> Iterator[str]:
     """Lessons that were discarded, and teachers that are weaker than their students."""
+    discards: dict[int, list[str]] = {}
     for runs in group.students:
-        seeds = Counter(
-            lesson for peers in runs.by_seed.values() for lesson in {n for peer in peers for n in peer.discarded}
+        seeds = Counter(n for peers in runs.by_seed.values() for n in {n for peer in peers for n in peer.discarded})
+        for lesson, count in seeds.items():
+            discards.setdefault(lesson, []).append(f"{group.name(runs)} on {count} of {len(runs.by_seed)} seeds")
+    for lesson, where in sorted(discards.items()):
+        yield (
+            f"The student's lesson {lesson + 1} was discarded in {listed(where, room=10**6)}: "
+            "the weights from before it stayed best on validation data."
         )
-        for lesson, count in sorted(seeds.items()):
-            yield (
-                f"{runs.condition.name}: the student's lesson {lesson + 1} was discarded on {count} of "
-                f"{len(runs.by_seed)} seeds, as the weights from before it stayed best on validation data."
-            )
     metric, weaker = group.metric, dict[str, list[str]]()
     for runs in group.students:
         if runs.teacher and runs.teacher.condition is runs.condition:
             ours, theirs = runs.score(metric)[0], runs.teacher.score(metric)[0]
             if theirs < ours if metric.higher_is_better else theirs > ours:
-                weaker.setdefault(number(theirs, metric), []).append(f"{runs.condition.name} ({number(ours, metric)})")
+                weaker.setdefault(number(theirs, metric), []).append(f"{group.name(runs)} ({number(ours, metric)})")
     for score, students in weaker.items():
         yield f"The teacher ({metric.title} {score}) is weaker than its student in {listed(students)}."
 
@@ -77,13 +85,13 @@ def against_references(group: Group, comparisons: Sequence[Comparison]) -> str:
         own = [one for one in comparisons if one.other is reference and one.contrast.seeds]
         name = REFERENCES.get(reference.condition.strategy, reference.condition.name)
         name += f" ({number(reference.score(group.metric)[0], group.metric)})"
-        behind = [one.condition for one in own if one.gain <= 0]
-        unproven = [one.condition for one in own if one.gain > 0 and one.verdict != "better"]
+        behind = [group.name(one.runs) for one in own if one.gain <= 0]
+        unproven = [group.name(one.runs) for one in own if one.gain > 0 and one.verdict != "better"]
         if behind:
             parts.append(f"{listed(behind)} {'does' if len(behind) == 1 else 'do'} not beat {name}")
         if unproven:
             parts.append(f"{listed(unproven)} {'is' if len(unproven) == 1 else 'are'} ahead of {name}, with no verdict")
-        if ahead := [one.condition for one in own if one.verdict == "better"]:
+        if ahead := [group.name(one.runs) for one in own if one.verdict == "better"]:
             everyone = len(ahead) == len(own) > 1
             verb = "beats" if everyone or len(ahead) == 1 else "beat"
             parts.append(f"{'every student' if everyone else listed(ahead)} {verb} {name}")
@@ -97,8 +105,21 @@ def versions(groups: Sequence[Group]) -> list[str]:
         for result in runs.results:
             version = result.version or str(runs.condition.environment.get("distill"))
             names.setdefault(version, {})[runs.condition.name] = None
-    made = "; ".join(f"{version} trained {listed(own, most=1000)}" for version, own in names.items())
+    made = "; ".join(f"{version} trained {listed(own, room=10**6)}" for version, own in names.items())
     return [f"Several versions of distill made this study: {made}."] if len(names) > 1 else []
+
+
+def data_versions(groups: Sequence[Group]) -> list[str]:
+    """Where conditions are kept apart by their data, though no swept setting says so."""
+    places: dict[tuple[str, str], list[Group]] = {}
+    for group in groups:
+        places.setdefault((group.experiment, group.dataset), []).append(group)
+    return [
+        f"{experiment} on {dataset} ran on {len(own)} versions of the data, and no comparison crosses them."
+        for (experiment, dataset), own in places.items()
+        if len(own) > 1
+        and not any(key.startswith("dataset.") for key in swept_keys([one.conditions[0] for one in own]))
+    ]
 
 
 def _seeds(seeds: list[int]) -> str:

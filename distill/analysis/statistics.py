@@ -1,27 +1,66 @@
 """The tests behind every verdict. docs/statistics.md derives them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import exp, hypot, inf, log, sqrt
 
 import numpy as np
-from scipy.special import ndtri, stdtr
+from scipy.special import ndtri, stdtrit
 
 ALPHA = 0.05
-ROUNDING = 5e-7  # accuracies closer than this are equal: one example in a million moves them more
+POWER = 0.8
+MOST_SEEDS = 1000  # No larger number is suggested.
+# The sequential test's prior on the mean, in standard deviations, has this precision. It suits 5 to 30 seeds.
+PRIOR_PRECISION = 0.5
 
 
-def is_constant(values: np.ndarray) -> bool:
-    return bool(np.ptp(values) < ROUNDING)
+@dataclass(frozen=True)
+class Estimate:
+    """A mean over seeds, with the noise of the seeds and that of the test examples."""
+
+    seeds: int
+    mean: float
+    spread: float  # The standard deviation between seeds.
+    example_error: float = 0.0  # The standard error from the choice of test examples, which no seed shrinks.
+    sequential: bool = False  # Its intervals then hold at every number of seeds at once.
+
+    def seed_margin(self, alpha: float = ALPHA) -> float:
+        """Half the width of the interval that takes the test examples as fixed."""
+        count = self.seeds
+        if self.spread == 0:
+            # Scores move in steps, so a few seeds tie by chance. The sign test says how many must.
+            return 0.0 if 2.0 ** (1 - count) < alpha else inf
+        critical = sequential_t(count, alpha) if self.sequential else -stdtrit(count - 1, alpha / 2)
+        return float(critical * self.spread / sqrt(count))
+
+    def margin(self, alpha: float = ALPHA) -> float:
+        """Half the width of the interval that covers both seeds and test examples."""
+        return hypot(self.seed_margin(alpha), ndtri(alpha / 2) * self.example_error)
+
+    def p_value(self, null: float = 0.0) -> float:
+        """The smallest alpha at which the interval leaves out `null`, found by bisection."""
+        low, high = log(1e-100), 0.0
+        for _ in range(48):
+            middle = (low + high) / 2
+            low, high = (low, middle) if self.margin(exp(middle)) < abs(self.mean - null) else (middle, high)
+        return exp(high)
+
+    def seeds_needed(self, distance: float, alpha: float) -> int | None:
+        """How many seeds in all should tell the mean from a value at this distance, if no spread changes."""
+        if -ndtri(alpha / 2) * self.example_error >= distance:
+            return None
+        for count in range(self.seeds + 1, MOST_SEEDS + 1):
+            later = replace(self, seeds=count, sequential=True)
+            if later.margin(alpha) + ndtri(POWER) * self.spread / sqrt(count) < distance:
+                return count
+        return None
 
 
-def p_value(values: np.ndarray, null: float = 0.0) -> float:
-    """The two-sided t test of the hypothesis that two or more values have the mean `null`."""
-    count, distance = len(values), abs(values.mean() - null)
-    if distance < ROUNDING:
-        return 1.0
-    if is_constant(values):
-        # Accuracy moves in steps, so a few seeds tie by chance. The t test would call that certainty.
-        return 2.0 ** (1 - count)
-    return float(2 * stdtr(count - 1, -distance * np.sqrt(count) / values.std(ddof=1)))
+def sequential_t(count: int, alpha: float) -> float:
+    """The t statistic at which the scale-invariant mixture martingale of Wang and Ramdas (2023) reaches 1 / alpha."""
+    total = count + PRIOR_PRECISION
+    ratio = total * (1 - (alpha**2 * PRIOR_PRECISION / total) ** (1 / count))
+    return sqrt(ratio * (count - 1) / (count - ratio)) if ratio < count else inf
 
 
 def holm(p_values: Sequence[float]) -> Sequence[float]:
@@ -49,8 +88,3 @@ def shared_example_variance(seeds: Sequence[tuple[np.ndarray, np.ndarray]]) -> f
         products += float(own @ total)
         total += own
     return max(0.0, products / (len(seeds) * (len(seeds) - 1) / 2))
-
-
-def widen(margin: float, variance: float) -> float:
-    """A 95 % margin that also covers an independent, normal source of noise."""
-    return float(np.hypot(margin, ndtri(1 - ALPHA / 2) * np.sqrt(variance)))

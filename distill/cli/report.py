@@ -14,9 +14,18 @@ def main(arguments: list[str]) -> None:
     )
     parser.add_argument("study", metavar="STUDY", help="the study's folder")
     parser.add_argument(
+        "--metric", metavar="NAME", help="judge by this metric, or by your own function, as in my_module.my_metric"
+    )
+    parser.add_argument(
+        "--margin", metavar="POINTS", type=float, default=0.5, help="a smaller difference is equivalent (default: 0.5)"
+    )
+    parser.add_argument("--x", metavar="KEY", help="the swept setting for the x axis, such as loss.temperature")
+    parser.add_argument(
         "--baseline",
         metavar="CONDITION",
-        help="compare every condition with this one (default: direct, direct_longer and, for active, passive)",
+        nargs="+",
+        action="extend",
+        help="compare every condition with these in place of the controls, or with +CONDITION as well as them",
     )
     options = parser.parse_args(arguments)
 
@@ -26,7 +35,7 @@ def main(arguments: list[str]) -> None:
 
     from distill.analysis.report import write_report
 
-    show(write_report(study, options.baseline))
+    show(write_report(study, options.baseline, metric=options.metric, margin=options.margin, x=options.x))
 
 
 def show(report: "Report") -> None:

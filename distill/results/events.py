@@ -3,9 +3,12 @@
 import io
 import math
 import time
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
@@ -16,33 +19,49 @@ from tensorboard.plugins.hparams import api_pb2, plugin_data_pb2
 from tensorboard.plugins.hparams import metadata as hparams
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from distill.files import atomic
+from distill.files import atomic, remove
 from distill.results.curves import mean_curve
 from distill.results.records import Condition
 from distill.results.runs import RunSet, read_run_sets, stored_metric
+from distill.results.settings import differing_keys, is_number, setting, swept_keys
 from distill.results.study import Study
 
 FOLDER = "tensorboard"
-IGNORED = "-"  # a setting that a condition does not have
+# TensorBoard has seven colours, so these views show fewer runs, or colour them by the first word of their names.
+ADDRESS = "http://localhost:6006/"
+FIRST_WORD = quote(r"regex:-(\w+?)(?:_[a-z]+[.=][^-]*)?/")
+LINKS = {
+    "the students": f"{ADDRESS}?smoothing=0&runFilter=/student#timeseries",
+    "a colour for each strategy": f"{ADDRESS}?smoothing=0&runFilter=/student&runColorGroup={FIRST_WORD}#timeseries",
+    "the table of settings": f"{ADDRESS}#hparams",
+}
+PLACES = {"condition": "name", "experiment": "experiment", "dataset": "dataset"}
 COSTS = ["steps", "train_seconds", "parameters", "labels"]
 
 
 def write_events(study: Study, condition: Condition) -> None:
     """Rewrite one condition's runs from the seeds that have ended."""
     with study.lock():
-        write_runs(read_run_sets(study, condition), study.conditions())
+        write_runs(study, [read_run_sets(study, condition)], study.conditions())
 
 
-def write_runs(run_sets: Iterable[RunSet], conditions: list[Condition]) -> None:
-    """Write run_sets that were read already. The caller holds the study's lock."""
-    settings = _complete_settings(conditions)
-    columns = _columns(list(settings.values()), {one.calls(one.metric): None for one in conditions})
-    for runs in run_sets:
-        if runs.results:
-            values = {**settings[runs.condition.folder], "role": runs.role}
-            curves, drawn = _curves(runs)
-            header = [columns, *_session(runs, values), _layout(drawn), *_final(runs)]
-            _replace_run(runs, [(0, header), *sorted(curves.items())])
+def write_runs(study: Study, by_condition: Iterable[list[RunSet]], conditions: list[Condition]) -> None:
+    """Write each condition's run sets. The caller holds the study's lock."""
+    columns = _columns(conditions)
+    # A TensorBoard that is running keeps a run's first columns, so other columns come in a run of another name.
+    header, root = _experiment(columns, conditions), study.folder / FOLDER
+    current = root / f"~columns-{zlib.crc32(header.SerializeToString()):08x}"
+    for earlier in root.glob("~columns-*"):
+        remove(earlier)
+    _replace_run(current, [(0, [header])])
+    for run_sets in by_condition:
+        for runs in run_sets:
+            if runs.results:
+                curves, drawn = _curves(runs)
+                # Only the run set that a condition is judged by is a row of the table, so its teacher is not.
+                row = _session(runs, columns) if runs is run_sets[0] else []
+                steps = [(0, [*row, _layout(drawn), *_final(runs)]), *sorted(curves.items())]
+                _replace_run(root / runs.condition.folder / runs.role, steps)
 
 
 def _curves(runs: RunSet) -> tuple[dict[int, list[Summary.Value]], list[str]]:
@@ -94,36 +113,38 @@ def _layout(metrics: list[str]) -> Summary.Value:
     return value
 
 
-def _complete_settings(conditions: list[Condition]) -> dict[str, dict[str, Any]]:
-    """Each condition's settings, by folder. The table hides a row that lacks a key or has another type in it."""
-    rows = {
-        one.folder: {**one.settings, "condition": one.name, "experiment": one.experiment, "dataset": one.dataset}
-        for one in conditions
-    }
-    for key in {key for row in rows.values() for key in row}:
-        if not all(type(row.get(key)) in (int, float) and math.isfinite(row[key]) for row in rows.values()):
-            for row in rows.values():
-                row[key] = str(row.get(key, IGNORED))
-    return rows
+def _columns(conditions: list[Condition]) -> dict[str, bool]:
+    """The settings that differ, the swept ones first, and whether each is a number."""
+    keys = dict.fromkeys([*swept_keys(conditions), *differing_keys(conditions)])
+    values = {key: [one.settings[key] for one in conditions if one.settings.get(key) is not None] for key in keys}
+    places = [key for key in ("experiment", "dataset") if len({getattr(one, key) for one in conditions}) > 1]
+    numeric = {key: all(map(is_number, own)) for key, own in values.items() if key not in PLACES}
+    return dict.fromkeys(["condition", *places], False) | numeric
 
 
-def _columns(rows: list[dict[str, Any]], metrics: Iterable[str]) -> Summary.Value:
+def _experiment(columns: dict[str, bool], conditions: list[Condition]) -> Summary.Value:
+    """TensorBoard's table opens with the first five settings and the first five scores."""
     experiment = api_pb2.Experiment()
-    experiment.hparam_infos.add(name="role", type=api_pb2.DATA_TYPE_STRING, differs=True)
-    for key, value in sorted(rows[0].items()):
-        kind = api_pb2.DATA_TYPE_STRING if isinstance(value, str) else api_pb2.DATA_TYPE_FLOAT64
-        # The table opens with the first few columns that differ.
-        experiment.hparam_infos.add(name=key, type=kind, differs=len({row[key] for row in rows} - {IGNORED}) > 1)
-    scores = [name for one in metrics for name in (f"test_{one}", f"test_{one}_margin", f"validation_{one}")]
-    for name in [*scores, "seeds", "failed_seeds", "test_loss", *COSTS]:
+    for key, numeric in columns.items():
+        experiment.hparam_infos.add(name=key, type=api_pb2.DATA_TYPE_FLOAT64 if numeric else api_pb2.DATA_TYPE_STRING)
+    metrics = dict.fromkeys(one.calls(one.metric) for one in conditions)
+    scores = [name for one in metrics for name in (f"test_{one}", f"test_{one}_margin")]
+    for name in [*scores, "seeds", *COSTS, *(f"validation_{one}" for one in metrics), "test_loss", "failed_seeds"]:
         experiment.metric_infos.add(name=api_pb2.MetricName(tag=f"final/{name}"), display_name=name)
     return _hparams(hparams.EXPERIMENT_TAG, experiment=experiment)
 
 
-def _session(runs: RunSet, settings: dict[str, Any]) -> list[Summary.Value]:
-    start = plugin_data_pb2.SessionStartInfo(group_name=f"{runs.condition.folder}/{runs.role}")
-    for key, value in settings.items():
-        setattr(start.hparams[key], "string_value" if isinstance(value, str) else "number_value", value)
+def _session(runs: RunSet, columns: dict[str, bool]) -> list[Summary.Value]:
+    """A setting that the condition ignores is left out, so that a column of numbers sorts as numbers."""
+    condition = runs.condition
+    start = plugin_data_pb2.SessionStartInfo(group_name=condition.folder)
+    for key, value in condition.settings.items():
+        if columns.get(key, is_number(value)) and value is not None:
+            start.hparams[key].number_value = value
+        elif value is not None:
+            start.hparams[key].string_value = setting(condition, key)
+    for key, name in PLACES.items():
+        start.hparams[key].string_value = getattr(condition, name)
     status = (
         api_pb2.STATUS_FAILURE if runs.errors else api_pb2.STATUS_RUNNING if runs.missing else api_pb2.STATUS_SUCCESS
     )
@@ -138,13 +159,12 @@ def _hparams(tag: str, **content: Any) -> Summary.Value:
     return Summary.Value(tag=tag, metadata=metadata, tensor=hparams.NULL_TENSOR)
 
 
-def _replace_run(runs: RunSet, steps: list[tuple[int, list[Summary.Value]]]) -> None:
+def _replace_run(folder: Path, steps: list[tuple[int, list[Summary.Value]]]) -> None:
     content, now = io.BytesIO(), time.time()
     records = RecordWriter(content)
     records.write(Event(wall_time=now, file_version="brain.Event:2").SerializeToString())
     for step, values in steps:
         records.write(Event(wall_time=now, step=step, summary=Summary(value=values)).SerializeToString())
-    folder = runs.study.folder / FOLDER / runs.condition.folder / runs.role
     earlier = list(folder.glob("events.out.tfevents.*"))
     # A TensorBoard that is running reads no file twice, so each version takes a new name once it is whole.
     with atomic(folder / "next") as scratch:

@@ -1,5 +1,6 @@
 """Studies with chosen scores, written through `Study` with no training."""
 
+import itertools
 import zlib
 
 import numpy as np
@@ -108,3 +109,24 @@ def add_digits(study, experiments=DIGITS, seeds=4):
                 experiment=experiment,
                 curve=curve,
             )
+
+
+def margin(outputs, labels):
+    """A user's own metric."""
+    return np.median(np.tanh(outputs[:, 1] - outputs[:, 0]) * (2 * labels - 1) - 0.1 * np.abs(outputs).sum(1))
+
+
+def no_curve(seed, score):
+    return []
+
+
+def add_sweep(study, seeds=3):
+    """Two data sets, three numbers of labels and two temperatures. The epochs follow the labels."""
+    for dataset, labels in itertools.product(["digits", "mnist"], [1000, 50, 200]):
+        data = {"dataset": dataset, "data_digest": f"{dataset} {labels}", "curve": no_curve, "luck": 1}
+        settings, base = {"dataset.labels": labels, "trainer.epochs": 10000 // labels}, 0.6 + labels / 5000
+        add(study, f"direct dataset.labels={labels}", noisy(base, 0, seeds), settings=settings, **data)
+        for temperature in 0.25, 4:
+            name = f"passive dataset.labels={labels} loss.temperature={temperature}"
+            scores = noisy(base + temperature / 100, 1, seeds)
+            add(study, name, scores, settings=settings | {"loss.temperature": temperature}, **data)

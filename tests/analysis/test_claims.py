@@ -20,13 +20,13 @@ def add_text(study, name, scores, **fields):
 
 
 def text_claim(study, claim):
-    claims = Report.of(study, None, ["text"]).claims
+    claims = Report(study, None, ["text"]).claims
     return claims.set_index(["experiment", "dataset", "claim"]).loc[("textcnn", "imdb", claim)]
 
 
 def test_the_digits_claims_follow_the_scores(study):
     add_digits(study, seeds=6)
-    report = Report.of(study, None, ["digits"])
+    report = Report(study, None, ["digits"])
     claims = report.claims.set_index(["source", "claim"])
     assert list(report.claims.source.unique()) == [f"Figure {number}" for number in range(1, 10)]
     assert claims.verdict[claims.verdict != "supported"].to_dict() == {
@@ -53,19 +53,19 @@ def test_the_digits_claims_follow_the_scores(study):
 )
 def test_no_difference_needs_evidence_of_equivalence(study, gain, spread, verdict):
     direct, passive = noisy(0.8, 0, spread=spread), noisy(0.8 + gain, 1, spread=spread)
-    add_text(study, "direct", direct)
-    add_text(study, "passive", passive)
+    add_text(study, "direct", direct, luck=1)
+    add_text(study, "passive", passive, luck=1)
     claim = text_claim(study, ON_A_PAR)
     assert claim.verdict == verdict
     if verdict == "supported":
-        assert claim.p == pytest.approx(2 * ttost_paired(np.array(passive), np.array(direct), -0.005, 0.005)[0])
+        assert 2 * ttost_paired(np.array(passive), np.array(direct), -0.005, 0.005)[0] <= claim.p < 0.05
 
 
 def test_claims_that_cannot_be_tested_stay_and_say_why(study):
     add_text(study, "direct", noisy(0.8, 0))
     add_text(study, "passive", noisy(0.8, 1), data_digest="other")
     add_text(study, "active", [0.9, 0.9, FAILED])
-    claims = Report.of(study, None, ["text"]).claims
+    claims = Report(study, None, ["text"]).claims
     assert len(claims) == 2 * 5 * 6
     assert set(claims.verdict) == {"inconclusive"}
     assert claims.effect.isna().all()
@@ -77,13 +77,13 @@ def test_of_two_matching_conditions_the_later_counts(study):
     add_text(study, "passive trainer.epochs=2", [0.5, 0.51])
     add_text(study, "passive", [0.82, 0.85])
     assert text_claim(study, ON_A_PAR).effect == pytest.approx(0.03)
-    assert "the latest, 'passive', counts" in Report.of(study, None, ["text"]).notes[0]
+    assert "the latest, 'passive', counts" in Report(study, None, ["text"]).notes[0]
 
 
 def test_table_1_puts_ours_beside_the_published_and_marks_subsets(study):
     add_text(study, "passive", [0.8], teachers=[0.7])
     add_text(study, "active_3", [(0.8, 0.9, 1.0)], strategy="active", dataset="yelp", subset=True)
-    report = Report.of(study, None, ["text"])
+    report = Report(study, None, ["text"])
     table = published_table(report.papers[0]).set_index(["Model", "Strategy", "Source"])
     assert table.imdb["TextCNN", "teacher", "ours"] == "70.00"
     assert table.imdb["TextCNN", "teacher", "published"] == "76.61 ± 0.73"

@@ -8,7 +8,10 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from distill.analysis.findings import Report
+from distill.analysis.report.results_csv import results_frame
+from distill.analysis.stopping import auto_seeds
 from distill.errors import UserError
+from distill.results.records import Outputs, Result
 from distill.results.study import Study
 from tests.analysis.synthetic import FAILED, add, noisy
 
@@ -21,7 +24,7 @@ def study(tmp_path):
 
 
 def analyse(study, baseline=None):
-    return Report.of(study, baseline, [])
+    return Report(study, baseline, [])
 
 
 def pairs(study, baseline=None):
@@ -46,7 +49,8 @@ def test_the_main_job_against_scipy(study):
     ]
     tests = [stats.ttest_rel(scores[row.condition], scores[row.baseline]) for row in table.itertuples()]
     assert table[["ci_low", "ci_high"]].to_numpy() == pytest.approx(np.array([t.confidence_interval() for t in tests]))
-    assert table.p_holm.to_numpy() == pytest.approx(multipletests([t.pvalue for t in tests], method="holm")[1])
+    assert table.p_holm.to_numpy() == pytest.approx(multipletests(table.p, method="holm")[1])
+    assert (table.p > np.array([t.pvalue for t in tests]) * 0.999).all()
 
 
 def test_peers_count_as_their_mean_and_not_as_seeds(study):
@@ -55,7 +59,7 @@ def test_peers_count_as_their_mean_and_not_as_seeds(study):
     report = analyse(study)
     row = report.comparisons.iloc[0]
     assert (row.seeds, row.difference) == (3, pytest.approx(0.01))
-    assert row.p == pytest.approx(stats.ttest_1samp([0, 0.01, 0.02], 0).pvalue)
+    assert (row.ci_low, row.ci_high) == pytest.approx(stats.ttest_1samp([0, 0.01, 0.02], 0).confidence_interval())
     assert report.summary.test_accuracy.tolist() == pytest.approx([0.81, 0.82])
 
 
@@ -64,7 +68,8 @@ def test_seeds_pair_by_number_and_missing_ones_are_named(study):
     add(study, "passive", {3: 0.81, 7: 0.93, 9: 0.1}, seeds=[0, 3, 7, 9])
     report = analyse(study)
     row = report.comparisons.iloc[0]
-    assert (row.seeds, row.difference, row.note) == (2, pytest.approx(0.02), "seeds missing")
+    assert (row.seeds, row.difference, row.sequential) == (2, pytest.approx(0.02), True)
+    assert row.note.startswith("seeds missing")
     assert report.missing == ["passive: 1 of 4 seeds missing (seed 0): still running, or stopped early."]
     assert report.failed == 0
 
@@ -79,12 +84,12 @@ def test_too_few_shared_seeds_get_no_verdict(study, scores, note):
 
 
 def test_identical_scores_and_a_chance_tie_detect_no_difference(study):
-    add(study, "direct", [0.8, 0.9])
-    add(study, "direct_longer", [0.8, 0.9])
-    add(study, "passive", [0.801, 0.901])
+    add(study, "direct", [0.8, 0.9], luck=1)
+    add(study, "direct_longer", [0.8, 0.9], luck=1)
+    add(study, "passive", [0.801, 0.901], luck=1)
     table = analyse(study).comparisons
     assert set(table.verdict) == {"no difference detected"}
-    assert table.p.tolist() == [1, 0.5, 0.5]
+    assert table.p.tolist() == pytest.approx([1, 0.5, 0.5])
 
 
 def test_a_failed_seed_leaves_no_survivors_mean_and_no_verdict(study):
@@ -111,8 +116,8 @@ def test_a_seed_that_failed_before_its_student_began_counts_against_the_student(
 def test_nothing_is_paired_across_data_and_holm_spans_an_experiments_data_set(study):
     places = [{}, {"data_digest": "other"}, {"dataset": "mnist"}, {"experiment": "second"}]
     for place, fields in enumerate(places):
-        add(study, f"direct {place}", noisy(0.8, 0), **fields)
-        add(study, f"passive {place}", noisy(0.82, 1), **fields)
+        add(study, f"direct {place}", noisy(0.8, 0), luck=1, **fields)
+        add(study, f"passive {place}", noisy(0.82, 1), luck=1, **fields)
     report = analyse(study)
     assert pairs(study) == [(f"passive {place}", f"direct {place}") for place in range(4)]
     assert (report.comparisons.p_holm / report.comparisons.p).tolist() == pytest.approx([2, 2, 1, 1])
@@ -158,12 +163,12 @@ def test_a_chosen_baseline(study):
 
 
 @pytest.mark.parametrize(("luck", "changes"), [((1, 2), True), ((1, 1), False)])
-def test_a_gain_that_rests_on_these_test_examples_is_flagged(study, luck, changes):
+def test_a_gain_that_rests_on_these_test_examples_gets_no_verdict(study, luck, changes):
     # With unlike luck the two disagree on hundreds of examples, the same ones on every seed.
     add(study, "direct", noisy(0.70, 0, spread=0.002), luck=luck[0])
     add(study, "passive", noisy(0.72, 1, spread=0.002), luck=luck[1])
     row = analyse(study).comparisons.iloc[0]
-    assert (row.verdict, row.resampling_changes_verdict) == ("better", changes)
+    assert (row.verdict, row.resampling_changes_verdict) == ("no difference detected" if changes else "better", changes)
     assert row.resampled_low < row.ci_low < row.ci_high < row.resampled_high
 
 
@@ -211,7 +216,7 @@ def test_references_weak_teachers_and_discarded_lessons_are_said(study, cli):
     terminal = " ".join(cli("report", study.folder).stdout.split())
     for text in terminal, html.unescape((study.folder / "report.html").read_text()):
         assert "every student beats the majority guess (50.00); direct does not beat the linear model" in text
-        assert "passive: the student's lesson 2 was discarded on 2 of 5 seeds" in text
+        assert "lesson 2 was discarded in passive on 2 of 5 seeds" in text
         assert re.search(r"teacher \(accuracy 60.00\) is weaker than its student in passive \([\d.]+\)\.", text)
     assert pairs(study) == [("passive", "direct"), ("assistant", "direct")]
     assert set(pd.read_csv(study.folder / "results.csv").query("role == 'reference'").condition) == {
@@ -229,3 +234,124 @@ def test_agreement_with_another_models_answers_is_not_called_accuracy(study, cli
     results = pd.read_csv(study.folder / "results.csv")
     assert results.test_accuracy.isna().all()
     assert results.test_agreement.tolist() == noisy(0.8, 0) + noisy(0.8, 1)
+
+
+@pytest.mark.parametrize(
+    ("spread", "luck", "margin", "verdict", "note"),
+    [
+        (0.001, 1, 0.5, "equivalent", ""),
+        (0.001, 1, 0.01, "no difference detected", "needs"),
+        (0.01, 1, 0.5, "no difference detected", "needs about"),
+        (0.001, 2, 0.5, "no difference detected", "the test set is too small"),
+    ],
+)
+def test_no_difference_says_whether_the_methods_are_equal_or_the_evidence_is_thin(
+    study, spread, luck, margin, verdict, note
+):
+    scores = noisy(0.8, 0, spread=spread)
+    add(study, "direct", scores, luck=1)
+    add(study, "passive", np.add(np.roll(scores, 1), [0.001, 0, 0, 0, 0]), luck=luck)
+    row = Report(study, margin=margin).comparisons.iloc[0]
+    assert row.verdict == verdict
+    assert row.note.startswith(note)
+    assert (row.seeds_needed > 5) == ("about" in row.note)
+
+
+def test_only_a_comparison_that_gained_seeds_is_sequential(study):
+    def train(name, key, seeds):
+        add(study, name, noisy(0.8, key, seeds), luck=1)
+
+    for seeds in 1, 3:
+        train("direct", 0, seeds), train("passive", 1, seeds)
+    assert not analyse(study).comparisons.sequential.any()
+    train("direct", 0, 8), train("passive", 1, 8), train("mine", 1, 8)
+    extended, fresh = analyse(study).comparisons.itertuples()
+    assert (extended.sequential, fresh.sequential, extended.difference) == (True, False, fresh.difference)
+    assert extended.resampled_high - extended.difference > 1.5 * (fresh.resampled_high - fresh.difference)
+
+
+def test_seeds_are_added_until_the_sequential_test_decides(study):
+    def rounds(name, gain):
+        own = Study.create(study.folder / name)
+        for seeds in auto_seeds(lambda: own):
+            add(own, "direct", noisy(0.7, 0, seeds, 0.03), luck=1)
+            add(own, "passive", noisy(0.7 + gain, 1, seeds, 0.03), luck=1)
+        return seeds, analyse(own).comparisons.verdict[0]
+
+    assert rounds("clear", 0.2) == (6, "better")
+    assert rounds("none", 0) == (30, "no difference detected")
+    seeds, verdict = rounds("faint", 0.04)
+    assert (6 < seeds < 30, verdict) == (True, "better")
+
+
+def test_several_baselines_replace_the_defaults_or_join_them(study):
+    for name in "direct", "active", "mine", "passive":
+        add(study, name, noisy(0.8, 0))
+    for given, expected in [(["active", "passive"], ["active", "passive"]), (["+active"], ["direct", "active"])]:
+        assert [theirs for ours, theirs in pairs(study, given) if ours == "mine"] == expected
+
+
+def record(study, name, logits, labels, teacher=None, **fields):
+    """A condition whose students have these outputs, by seed."""
+    condition = add(study, name, [], seeds=range(len(logits)), **fields)
+    for seed, own in enumerate(logits):
+        outputs = {"student-0": own} | ({} if teacher is None else {"teacher-0": teacher})
+        results = [Result(learner[:-2], 0, seed) for learner in outputs]
+        study.record(condition, seed, results, Outputs(np.arange(len(labels)), labels, outputs))
+
+
+@pytest.mark.parametrize(
+    "metric", ["macro_f1", "log_loss", "ece", "agreement", "churn", "tests.analysis.synthetic.margin"]
+)
+def test_any_metric_gets_a_verdict_after_training(study, metric):
+    generator, labels = np.random.default_rng(0), np.arange(400) % 2
+    teacher = 2 * np.eye(2)[labels] + generator.normal(size=(400, 2))
+    logits = {
+        name: teacher + noise * generator.normal(size=(8, 400, 2)) for name, noise in [("direct", 4), ("passive", 0.3)]
+    }
+    record(study, "direct", logits["direct"], labels, metrics=["accuracy"])
+    record(study, "passive", logits["passive"], labels, teacher, metrics=["accuracy"])
+    report = Report(study, metric=metric)
+    row = report.comparisons.iloc[0]
+    assert (row.metric, row.verdict, row.difference < 0) == (metric, "better", metric in ("log_loss", "ece", "churn"))
+    predicted = logits["direct"].argmax(2)
+    expected = {"agreement": predicted == teacher.argmax(1), "churn": predicted[::2] != predicted[1::2]}
+    if metric in expected:
+        assert results_frame(report.groups).query("condition == 'direct'")[f"test_{metric}"].mean() == pytest.approx(
+            expected[metric].mean()
+        )
+
+
+def test_a_lower_error_is_better_in_any_unit(study):
+    generator = np.random.default_rng(0)
+    labels = 1e-6 * generator.normal(size=(200, 1))
+    for name, noise in ("direct", 1e-6), ("passive", 5e-7):
+        record(
+            study, name, labels + noise * generator.normal(size=(4, 200, 1)), labels, task="regression", metric="rmse"
+        )
+    report = analyse(study)
+    assert report.comparisons.verdict.tolist() == ["better"]
+    assert re.match(r"passive has the best test RMSE, 0.000000[45]\d\. It beats", report.headlines[0])
+
+
+def test_the_headline_does_not_crown_the_luckiest_of_many(study):
+    add(study, "direct", noisy(0.7, 0, 8), luck=1)
+    for place in range(12):
+        add(study, f"passive {place}", noisy(0.8 + 0.009 * (place == 5), place, 8), luck=1)
+    report = analyse(study)
+    [leaders] = report.leaders.values()
+    assert leaders[0].differs.p < 0.05 < leaders[0].differs.p_holm
+    assert re.fullmatch(
+        r"passive 5 has the best .* It beats its strongest control, direct, by 1[01]\..* undecided .*",
+        report.headlines[0],
+    )
+
+
+def test_across_data_sets_the_data_set_is_the_unit(study):
+    gains = {"a": 0.1, "b": 0.05, "c": -0.05, "d": 0}
+    for dataset, gain in gains.items():
+        add(study, "direct", noisy(0.7, 0), dataset=dataset, luck=1)
+        add(study, "passive", np.roll(noisy(0.7, 0), 1) + gain, dataset=dataset, luck=1)
+    row = analyse(study).across_datasets.iloc[0]
+    assert (row.datasets, row.wins, row.losses, row.gain) == (4, 2, 1, pytest.approx(0.025))
+    assert (row.ci_low, row.ci_high) == pytest.approx(stats.ttest_1samp(list(gains.values()), 0).confidence_interval())

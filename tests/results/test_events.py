@@ -2,6 +2,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugins.custom_scalar.layout_pb2 import Layout
 from tensorboard.plugins.hparams import metadata
+from tensorboard.plugins.hparams.api_pb2 import DATA_TYPE_FLOAT64
 
 from distill.results.events import write_events
 from distill.results.study import Study
@@ -33,16 +34,27 @@ def test_runs_share_their_tags_and_hold_the_mean_with_its_band(study):
     assert [end.value for end in ends] == pytest.approx([0.7 - 1.2706, 0.7, 0.7 + 1.2706], abs=1e-4)
 
 
-def test_every_run_has_every_setting_in_one_type(study):
-    conditions = [
-        add(study, "direct", [0.6], settings={"lr": 0.1}),
-        add(study, "passive", [0.6], settings={"lr": 1, "weight": 0.5, "hidden": [8]}),
+def test_the_table_has_a_row_per_condition_and_a_column_per_differing_setting(study):
+    def content(events, tag):
+        return events.PluginTagToContent("hparams")[tag]
+
+    direct = add(study, "direct", [0.6], settings={"lr": 0.1, "same": 1})
+    read(study, direct)
+    add(study, "active", [0.6], settings={"lr": 0.1, "same": 1, "weight": 10})
+    passive = add(study, "passive weight=2", [0.6], teachers=[0.9], settings={"lr": 1, "same": 1, "weight": 2})
+    rows = [content(read(study, one), metadata.SESSION_START_INFO_TAG) for one in (direct, passive)]
+    ignoring, using = (metadata.parse_session_start_info_plugin_data(row).hparams for row in rows)
+    assert ("weight" in ignoring, using["weight"].number_value) == (False, 2)
+    assert "_hparams_/session_start_info" not in read(study, passive, "teacher").Tags()["tensors"]
+    [columns] = study.folder.glob("tensorboard/~columns-*")
+    experiment = metadata.parse_experiment_plugin_data(
+        content(EventAccumulator(str(columns)).Reload(), metadata.EXPERIMENT_TAG)
+    )
+    assert [(one.name, one.type == DATA_TYPE_FLOAT64) for one in experiment.hparam_infos] == [
+        ("condition", False),
+        ("weight", True),
+        ("lr", True),
     ]
-    contents = (read(study, one).PluginTagToContent("hparams")[metadata.SESSION_START_INFO_TAG] for one in conditions)
-    direct, passive = (metadata.parse_session_start_info_plugin_data(content).hparams for content in contents)
-    assert set(direct) == set(passive) == {"experiment", "dataset", "condition", "role", "lr", "weight", "hidden"}
-    assert (direct["lr"].number_value, passive["lr"].number_value) == (0.1, 1)
-    assert (direct["weight"].string_value, passive["weight"].string_value) == ("-", "0.5")
 
 
 def test_a_rewrite_replaces_the_run_and_a_failure_removes_its_means(study):

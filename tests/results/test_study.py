@@ -15,7 +15,7 @@ from distill.results.packing import pack, unpack
 from distill.results.records import Condition, Outputs, Result
 from distill.results.study import Study
 from distill.tasks.metrics import default_metrics, find_metric
-from tests.analysis.synthetic import FAILED, add, noisy
+from tests.analysis.synthetic import FAILED, add, no_curve, noisy
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format_1"
 
@@ -28,10 +28,6 @@ def study(tmp_path):
 @pytest.fixture
 def old(tmp_path):
     return Study(shutil.copytree(FORMAT_1 / "study", tmp_path / "old"))
-
-
-def no_curve(seed, score):
-    return []
 
 
 def truncate(path):
@@ -57,7 +53,7 @@ def test_a_damaged_seed_is_named_and_is_not_finished(study, name):
     condition = add(study, "direct", [0.5, 0.6, 0.7, FAILED])
     truncate(study.folder / "conditions" / condition.folder / name)
     assert study.finished(condition) == {0, 2}
-    assert "the files of seed 1 are damaged" in Report.of(study).missing[1]
+    assert "the files of seed 1 are damaged" in Report(study).missing[1]
     assert study.finished(add(study, "direct", {1: 0.6})) == {0, 1, 2}
 
 
@@ -92,11 +88,13 @@ def test_a_report_never_imports_the_code_that_a_study_names(study, cli, tmp_path
 
 def test_format_1_opens_with_the_same_scores(old, cli):
     assert cli("report", old.folder).returncode == 0
-    for name, changed in {"results": [], "comparisons": ["resampling_changes_verdict"]}.items():
+    for name, changed in {"results": [], "comparisons": ["note"]}.items():
         expected = pd.read_csv(FORMAT_1 / "expected" / f"{name}.csv").drop(columns=changed)
         pd.testing.assert_frame_equal(pd.read_csv(old.folder / f"{name}.csv")[expected.columns], expected)
     assert pd.read_csv(old.folder / "results.csv").test_macro_f1.notna().all()
-    assert "passive: the student's lesson 2 was discarded on" in " ".join(Report.of(old).notes)
+    assert "lesson 2 was discarded in passive on" in " ".join(Report(old).notes)
+    refusal = cli("report", old.folder, "--metric", "log_loss")
+    assert (refusal.returncode, "stored only the predicted classes" in refusal.stderr) == (2, True)
     assert json.loads((old.folder / "study.json").read_text())["format_version"] == 1
 
 
@@ -126,7 +124,7 @@ def retrain(old, name, seeds, changes=(), flip=False, **fields):
 )
 def test_a_new_condition_meets_format_1_controls_if_the_facts_agree(old, changes, flip, paired):
     retrain(old, "active", [0, 1], changes, flip)
-    report = Report.of(old)
+    report = Report(old)
     assert (("active", "direct") in [(one.condition, one.baseline) for one in report.compared]) == paired
     assert "0.1.0 trained direct and passive; 9.9 trained active" in " ".join(report.notes)
 
@@ -137,4 +135,4 @@ def test_a_format_1_condition_gains_seeds_only_from_its_own_rerun(old):
     condition = retrain(old, "direct", [0, 1, 2])
     assert condition.name == "direct"
     assert [(one.version, one.test_accuracy) for one in old.results(condition)] == [("0.1.0", 0.5)] * 2 + [("9.9", 1)]
-    assert ("passive", "direct") in [(one.condition, one.baseline) for one in Report.of(old).compared]
+    assert ("passive", "direct") in [(one.condition, one.baseline) for one in Report(old).compared]

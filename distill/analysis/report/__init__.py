@@ -1,8 +1,10 @@
 """Writes everything that is derived from a study's results. It works on a study that is running or partly failed."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from distill.analysis.comparisons import MARGIN
 from distill.analysis.findings import Report
 from distill.analysis.papers import PAPERS
 from distill.analysis.report.document import write_document
@@ -17,22 +19,32 @@ from distill.results.study import Study
 __all__ = ["Report", "write_report"]
 
 
-def write_report(study: Study, baseline: str | None = None, paper: str | None = None) -> Report:
+def write_report(
+    study: Study,
+    baseline: str | Sequence[str] | None = None,
+    paper: str | None = None,
+    *,
+    metric: str | None = None,
+    margin: float = MARGIN,
+    x: str | None = None,
+) -> Report:
     """Write the CSV files, report.html, tables/, plots/ and TensorBoard events.
 
     With `paper`, "digits" or "text", also that paper's claims and figures; later reports keep them.
+    The other arguments are the options of `distill report`.
     """
     folder = study.folder
     with study.lock(), study_report(folder):
         papers = list(dict.fromkeys([*_earlier_papers(folder), *([paper] if paper else [])]))
-        report = Report.of(study, baseline, papers)
+        report = Report(study, baseline, papers, metric=metric, margin=margin, x=x)
         write_json(folder / "report.json", {"papers": papers})
         write_csv(folder / "results.csv", results_frame(report.groups))
         write_csv(folder / "comparisons.csv", report.comparisons)
         if papers:
             write_csv(folder / "claims.csv", report.claims)
-        if run_sets := [runs for group in report.groups for runs in group.run_sets]:
-            write_runs(run_sets, [runs.condition for runs in run_sets])
+        conditions = [(group, condition) for group in report.groups for condition in group.conditions]
+        run_sets = ([runs for runs in group.run_sets if runs.condition is one] for group, one in conditions)
+        write_runs(study, run_sets, [condition for _, condition in conditions])
         written = write_document(report)
         # An earlier report's plot must not pass for a current one. The user's own files stay.
         for path in [*folder.glob("tables/*"), *folder.glob("plots/*")]:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from distill.analysis.groups import Group
 from distill.results.runs import RunSet
+from distill.results.settings import differing_keys, setting_columns
 from distill.tasks.metrics import Metric
 
 COLUMNS = [
@@ -17,7 +18,13 @@ COLUMNS = [
 
 
 def results_frame(groups: Sequence[Group]) -> pd.DataFrame:
-    rows = [row for group in groups for runs in group.run_sets for row in _rows(runs, group.metrics)]
+    keys = differing_keys([condition for group in groups for condition in group.conditions])
+    rows = [
+        row | {key: value for key, value in setting_columns(runs.condition, keys).items() if key not in COLUMNS}
+        for group in groups
+        for runs in group.run_sets
+        for row in _rows(runs, group.metrics)
+    ]
     return pd.DataFrame(rows, columns=list(dict.fromkeys([*COLUMNS, *(key for row in rows for key in row)])))
 
 
