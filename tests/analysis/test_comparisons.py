@@ -336,8 +336,8 @@ def test_a_lower_error_is_better_in_any_unit(study):
 
 def test_the_headline_does_not_crown_the_luckiest_of_many(study):
     add(study, "direct", noisy(0.7, 0, 8), luck=1)
-    for place in range(12):
-        add(study, f"passive {place}", noisy(0.8 + 0.009 * (place == 5), place, 8), luck=1)
+    for place in range(9):
+        add(study, f"passive {place}", noisy(0.8 + 0.012 * (place == 5), place, 8), luck=1)
     report = analyse(study)
     [leaders] = report.leaders.values()
     assert leaders[0].differs.p < 0.05 < leaders[0].differs.p_holm

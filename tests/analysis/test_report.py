@@ -224,7 +224,7 @@ def test_the_latex_tables_fit_an_article(sweep, tmp_path):
 def test_the_page_in_a_browser(sweep):
     playwright = pytest.importorskip("playwright.sync_api")
     flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-    too_wide = "[document.documentElement, ...document.querySelectorAll('.table')].filter(x => x.scrollWidth > x.clientWidth).length"
+    too_wide = "[...document.querySelectorAll('html, .table')].filter(x => x.scrollWidth > x.clientWidth).length"
     with playwright.sync_playwright() as driver:
         page = driver.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_page()
         page.goto((sweep / "report.html").as_uri())

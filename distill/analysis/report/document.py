@@ -208,8 +208,7 @@ def _provenance(document: Document, report: Report) -> None:
     values: dict[str, dict[str, None]] = {}
     for condition in (condition for group in report.groups for condition in group.conditions):
         for key, value in condition.environment.items():
-            for name, part in value.items() if isinstance(value, dict) else [(key, value)]:
-                if part is not None:
-                    values.setdefault(name.replace("_", " "), {})[str(part)] = None
+            if value is not None and key != "libraries":  # The libraries are many, and condition.json has them.
+                values.setdefault(key.replace("_", " "), {})[str(value)] = None
     if values:
         document.paragraph("; ".join(f"{key} {', '.join(used)}" for key, used in values.items()) + ".")
