@@ -22,6 +22,7 @@ def kept_files(config: Mapping[str, Any], hydra: DictConfig) -> dict[str, bytes]
         "choices": {key: name for key, name in hydra.runtime.choices.items() if not key.startswith("hydra/")},
         "directory": os.path.relpath(Path.cwd(), out),
         "config_dir": os.path.relpath(folders[0], out) if folders else None,
+        "config_name": hydra.job.config_name,
     }
     kept = {"command.json": json.dumps(command, indent=1, ensure_ascii=False).encode()}
     for folder in reversed(folders):

@@ -43,6 +43,11 @@ class Stored:
         return self.study / "conditions" / self.condition.folder
 
     @property
+    def directory(self) -> Path:
+        """The working directory of its command."""
+        return (self.study / self.command.get("directory", Path.cwd())).resolve()
+
+    @property
     def choices(self) -> dict[str, Any]:
         settings = self.condition.settings
         groups = {key: value for key, value in settings.items() if isinstance(self.config.get(key), dict)}
@@ -60,7 +65,7 @@ class Stored:
 
     def located(self, key: str, value: str) -> str:
         """The way from here to a file that the condition named from its own working directory, if it is still there."""
-        directory = (self.study / self.command.get("directory", Path.cwd())).resolve()
+        directory = self.directory
         is_path = bool(value) and (key in PATHS or re.search("[./]", value)) and not Path(value).is_absolute()
         if is_path and directory != Path.cwd() and os.path.lexists(directory / value):
             return os.path.relpath(directory / value)

@@ -103,7 +103,8 @@ def _config_dir(stored: Stored, allow: Sequence[str]) -> list[str]:
         raise UserError(
             f"The study brings its own configs, in {folder}, which can run code. If you trust them, add --allow."
         )
-    return ["--config-dir", os.path.relpath(folder)]
+    name = stored.command.get("config_name", "config")
+    return ["--config-dir", os.path.relpath(folder), *([] if name == "config" else [f"--config-name={name}"])]
 
 
 def note_new_sections(jobs: Sequence[DictConfig]) -> None:

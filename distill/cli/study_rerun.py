@@ -5,6 +5,7 @@ import importlib
 import math
 import os
 import re
+import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,11 +19,11 @@ from omegaconf import OmegaConf
 from distill.cli.configs import CONF, to_yaml
 from distill.cli.launch import run_study
 from distill.cli.outputs import say
-from distill.cli.overrides import quoted
+from distill.cli.overrides import is_override, quoted
 from distill.cli.schema import Config
 from distill.cli.stored import Stored, stored_conditions
 from distill.errors import UserError
-from distill.files import atomic, cache_dir
+from distill.files import atomic, cache_dir, read_json, remove, write_json
 from distill.results.records import Condition
 from distill.results.study import Study
 
@@ -48,7 +49,7 @@ def rerun_in(out: Path, study: Study, overrides: Sequence[str], allow: Sequence[
         names = [f"{re.sub('[^a-zA-Z0-9]+', '-', one.condition.folder)}-{one.condition.order:d}" for one in batch]
         configs = {f"stored/{name}.yaml": _config(stored) for name, stored in zip(names, batch, strict=True)}
         folder = _cached(configs | {"rerun.yaml": _primary_config(names)})
-        with _importing_from(_cached(code)):
+        with _importing_from(_cached(code)), _with_commands_of(batch, out, overrides):
             flags = "--config-dir", str(folder), "--config-name", "rerun"
             run_study([*flags, *overrides, quoted("out", out)], summary=False)
 
@@ -113,13 +114,40 @@ def _importing_from(folder: Path) -> Iterator[None]:
             del sys.modules[name]
 
 
+@contextmanager
+def _with_commands_of(originals: Sequence[Stored], out: Path, overrides: Sequence[str]) -> Iterator[None]:
+    """The new conditions get the commands and configs that made the originals, from which `study add` starts."""
+    try:
+        yield
+    finally:
+        again = {_place(one): one for one in Study(out).conditions()} if (out / "study.json").exists() else {}
+        for stored in originals:
+            new = again.get(_place(stored.condition))
+            path = out / "conditions" / (new.folder if new else "") / "command.json"
+            if not (path.exists() and read_json(path).get("config_name") == "rerun"):
+                continue  # It did not start, or was in that folder before.
+            folder, command = path.parent, {**stored.command, "choices": stored.choices}
+            remove(folder / "conf")
+            command |= {"directory": os.path.relpath(stored.directory, out.resolve()), "config_dir": None}
+            if (stored.folder / "conf").is_dir():
+                shutil.copytree(stored.folder / "conf", folder / "conf", symlinks=True)
+                command["config_dir"] = f"conditions/{folder.name}/conf"
+            if "overrides" in command:
+                command["overrides"] = [*command["overrides"], *filter(is_override, overrides)]
+            write_json(path, command)
+
+
+def _place(condition: Condition) -> tuple[str, str, str]:
+    return condition.experiment, condition.dataset, condition.name
+
+
 def _agreement(original: Study, rerun: Study) -> list[str]:
     """Says whether the scores are the same, and if not, what else differs."""
-    again = {(one.experiment, one.dataset, one.name): one for one in rerun.conditions()}
+    again = {_place(one): one for one in rerun.conditions()}
     count, gaps = 0, []
     causes: dict[str, None] = {}
     for old in original.conditions():
-        new = again.get((old.experiment, old.dataset, old.name))
+        new = again.get(_place(old))
         found = _scores(rerun, new) if new else {}
         for (seed, learner, name), theirs in _scores(original, old).items():
             count, ours = count + 1, found.get((seed, learner, name), math.inf)

@@ -133,6 +133,8 @@ def test_a_co_author_gets_the_same_scores_from_the_studys_own_code(cli, tmp_path
     columns = ["condition", "test_accuracy", "test_loss"]
     pd.testing.assert_frame_equal(students("again")[columns], students("../study")[columns])
     assert students("again").test_loss.nunique() == 2, "each condition ran its own version of the code"
+    succeeds(cli("study", "add", "again", "strategy=direct", "--allow"))
+    assert students("again").dataset.nunique() == 1 and students("again").parameters.nunique() == 1
     assert "scores differ" in cli("study", "rerun", "../study", "--out", "other", "--allow", "optimizer.lr=1").stdout
 
 
