@@ -55,6 +55,13 @@ class EncodesTexts(Protocol):
 
 
 @runtime_checkable
+class ExportsTokenizer(Protocol):
+    """A text model with inputs of its own gives a `tokenizers` file whose cut and padded ids are those inputs."""
+
+    def tokenizer_json(self) -> str: ...
+
+
+@runtime_checkable
 class HasDigest(Protocol):
     """A hash of what the model was loaded from, which is quicker to get than a hash of its weights."""
 

@@ -2,9 +2,9 @@
 
 import json
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,13 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from distill.data.dataset import Inputs, Tensors
+from distill.data.tokens import PAIR_SEPARATOR, encoder
 from distill.errors import UserError
 from distill.files import file_digest, read_json, read_versioned
 from distill.models.architectures import ARCHITECTURES, architecture_name, from_format_1
-from distill.models.protocol import SavesExtras, Seen
+from distill.models.inference import logits
+from distill.models.protocol import EncodesTexts, SavesExtras, Seen
 from distill.recipe import Recipe
 from distill.tasks.task import CLASSIFICATION, Task, task_named
 
@@ -33,9 +36,15 @@ class Calibration:
 
     scale: float = 1.0
     shift: Sequence[float] = (0.0,)
+    decision: Sequence[float] = (
+        0.0,
+    )  # A further shift that favours rare classes in predictions, not in probabilities.
 
     def __call__(self, outputs: Tensor) -> Tensor:
         return outputs * self.scale + outputs.new_tensor(self.shift)
+
+    def for_decisions(self, calibrated: Tensor) -> Tensor:
+        return calibrated + calibrated.new_tensor(self.decision)
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,74 @@ class SavedModel:
     form: dict[str, Any]
     task: Task = CLASSIFICATION
     calibration: Calibration = field(default_factory=Calibration)
+
+    def predict(self, examples: Any) -> list[Any]:
+        """For each text, pair of texts or array: its class, the list of its classes, or its number."""
+        return self.labels(self.outputs(self.encode(examples)))
+
+    def predict_proba(self, examples: Any) -> np.ndarray:
+        """A row for each example, and a column for each of `classes`."""
+        if self.task.name == "regression":
+            raise UserError("This model predicts a number, so it has no probabilities. Use predict.")
+        return self.task.probabilities(self.outputs(self.encode(examples))).numpy()
+
+    def encode(self, examples: Any) -> Inputs:
+        if self.form["kind"] == "text":
+            return self._encode_texts(checked_texts(examples, pairs=len(self.text_columns) == 2))
+        values = torch.tensor(np.asarray(examples, np.float32))
+        if list(values.shape[1:]) != self.form["shape"]:
+            wanted = ", ".join(map(str, self.form["shape"]))
+            raise UserError(f"The examples have shape {tuple(values.shape)}, but the model reads (rows, {wanted}).")
+        if "mean" in self.form:
+            raise UserError(
+                "This model reads image files: label them with distill.predict.predict(model, source, out)."
+            )
+        return Tensors(values, self.form)
+
+    def outputs(self, inputs: Inputs, rows: Tensor | None = None) -> Tensor:
+        """Calibrated, and on the CPU."""
+        if not len(inputs):
+            return torch.zeros(0, len(self.classes))
+        outputs = self.calibration(logits(self.module, inputs, rows).float().cpu())
+        if not outputs.sum(dtype=torch.float64).isfinite():
+            raise UserError("The model's outputs are not finite: it diverged, or the input's values are huge.")
+        return outputs
+
+    def labels(self, outputs: Tensor) -> list[Any]:
+        return self.names(self.task.predictions(self.calibration.for_decisions(outputs)))
+
+    def names(self, labels: Tensor) -> list[Any]:
+        """The task's labels as a user writes them."""
+        if self.task.name == "regression":
+            return [float(str(number)) for number in labels.ravel().numpy()]  # Without digits that float32 lacks.
+        classes = np.array(self.classes, object)
+        return (
+            classes[labels.numpy()].tolist() if labels.ndim == 1 else [list(classes[row]) for row in labels.numpy() > 0]
+        )
+
+    @property
+    def text_columns(self) -> list[str]:
+        """Those of the file that it learnt from."""
+        names = self.form.get("text_column", "text")
+        return [names] if isinstance(names, str) else list(names)
+
+    @cached_property
+    def _encode_texts(self) -> Callable[[Sequence[str]], Inputs]:
+        if isinstance(self.module, EncodesTexts):
+            return self.module.encode
+        if "vocabulary" not in self.form:
+            raise UserError("This model learnt from token numbers of your own, so call its `module` with those.")
+        return encoder(self.form)
+
+
+def checked_texts(examples: Any, pairs: bool) -> list[str]:
+    texts = [examples] if isinstance(examples, str) else list(examples)
+    if pairs:
+        texts = [PAIR_SEPARATOR.join(text) if isinstance(text, tuple | list) else text for text in texts]
+    fits = all(issubclass(kind, str) for kind in set(map(type, texts))) and not isinstance(examples, str)
+    if not fits or hasattr(examples, "columns") or (pairs and not all(PAIR_SEPARATOR in text for text in texts)):
+        raise UserError(f"This model reads a list of {'pairs of ' * pairs}strings, with no missing values.")
+    return texts
 
 
 def save_model(folder: Path, model: SavedModel, recipe: Recipe, seen: np.ndarray = NOTHING) -> None:
@@ -78,9 +155,10 @@ def save_model(folder: Path, model: SavedModel, recipe: Recipe, seen: np.ndarray
 
 
 def save_calibrated(source: Path, folder: Path, calibration: Calibration) -> None:
-    """Copy a model's folder, with another calibration."""
+    """Copy a model's folder. With a calibration that changes nothing, it keeps its own."""
     shutil.copytree(source, folder, copy_function=shutil.copyfile)
-    _write(folder / DESCRIPTION, read_json(source / DESCRIPTION) | {"calibration": asdict(calibration)})
+    if calibration != Calibration():
+        _write(folder / DESCRIPTION, read_json(source / DESCRIPTION) | {"calibration": asdict(calibration)})
 
 
 def read_description(folder: Path) -> dict[str, Any]:

@@ -1,25 +1,18 @@
-"""Labelling new examples with a saved model, a piece of the input at a time."""
+"""Labelling new examples with a saved model."""
 
-import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
+from torch import Tensor
 
-from distill.data.array_files import finite_pieces, read_array, slices
-from distill.data.dataset import Inputs, Tensors
-from distill.data.tables import Table, features, read_chunks
+from distill.data.tables.names import folded
 from distill.data.tables.write import write_csv
-from distill.data.text.sources import read_texts
-from distill.data.tokens import encoder
-from distill.devices import resolve_device
 from distill.errors import UserError
-from distill.models.inference import logits
 from distill.models.saved import SavedModel, load_model
 from distill.outputs import output_files
+from distill.predict.sources import FILE, Source
 
 
 def predict(
@@ -27,14 +20,14 @@ def predict(
     source: str | Path,
     out: str | Path,
     *,
-    text_column: str = "text",
+    text_column: str | Sequence[str] = (),
+    keep: Sequence[str] = (),
+    top: int | None = None,
     device: str = "auto",
     allow: Sequence[str] = (),
 ) -> int:
     """Write a CSV row for each example in `source`, in order, and return their number. `model` is a model's folder."""
     source, out = Path(source), Path(out)
-    if not source.exists():
-        raise UserError(f"{source} does not exist.")
     if out.suffix.lower() != ".csv" or out.is_dir():
         raise UserError(f"The predictions are a CSV file, so {out} must be a file's name that ends in .csv.")
     rows = 0
@@ -47,80 +40,45 @@ def predict(
 
     with output_files("predict", out, inputs=[source]):
         saved = load_model(model, allow)
-        write_csv(out, counted(predictions(saved, source, text_column=text_column, device=device)))
+        write_csv(out, counted(predictions(saved, source, text_column=text_column, keep=keep, top=top, device=device)))
     return rows
 
 
 def predictions(
-    model: SavedModel, source: str | Path, *, text_column: str = "text", device: str = "auto"
+    model: SavedModel,
+    source: str | Path,
+    *,
+    text_column: str | Sequence[str] = (),
+    keep: Sequence[str] = (),
+    top: int | None = None,
+    device: str = "auto",
 ) -> Iterator[pd.DataFrame]:
-    """Frames with `prediction` and `p_<class>` for each class, after `file` for image files."""
-    place = resolve_device(device)
-    module = model.module.to(place)
-    classes = np.array(model.classes, object)
-    empty = True
-    for inputs, files in pieces(model, Path(source), text_column):
-        inputs = inputs.to(place)
-        for rows in slices(len(inputs), classes.shape):  # with many classes, the output outgrows the input
-            scores = logits(module, inputs, torch.arange(len(inputs))[rows]).float().cpu()
-            if not scores.isfinite().all():
-                raise UserError(f"The model's outputs for {source} are not finite: it diverged, or values are huge.")
-            frame = pd.DataFrame(scores.softmax(1).numpy(), columns=[f"p_{name}" for name in model.classes])
-            frame.insert(0, "prediction", classes[scores.argmax(1).numpy()])
-            if files:
-                frame.insert(0, "file", files[rows])
-            empty = False
-            yield frame
-    if empty:
-        raise UserError(f"{source} has no rows to label.")
+    """Frames with the kept columns, or `file` for image files, then `prediction` and the probabilities."""
+    if top is not None and model.task.name == "regression":
+        raise UserError("--top ranks classes, and this model predicts a number.")
+    if top is not None and top < 1:
+        raise UserError(f"--top {top} must be at least 1.")
+    texts = [text_column] if isinstance(text_column, str) else text_column
+    for piece in Source(Path(source), texts, dict.fromkeys(keep, "--keep COLUMN")).pieces(model, device):
+        kept = dict.fromkeys(map(piece.table.find, [FILE] if model.form["kind"] == "image" else keep))
+        frame = piece.table.frame[[name for name in kept if name]].reset_index(drop=True)
+        found = probabilities(model, piece.outputs, top)
+        labels = model.labels(piece.outputs)
+        found.insert(0, "prediction", list(map(";".join, labels)) if model.task.name == "multilabel" else labels)
+        if taken := set(map(folded, frame.columns)) & set(map(folded, found.columns)):
+            raise UserError(f"--keep cannot keep {taken.pop()!r}, as the output has its own. Rename that column.")
+        yield pd.concat([frame, found], axis=1)
 
 
-def pieces(model: SavedModel, source: Path, text_column: str) -> Iterator[tuple[Inputs, list[str]]]:
-    """The examples in the model's form, and the names of their files if each has its own."""
-    form = model.form
-    if form["kind"] == "image":
-        from distill.data.images.pixels import image_pieces
-
-        yield from image_pieces(source, form)
-    elif form["kind"] == "text":
-        module: Any = model.module
-        encode = module.encode if hasattr(module, "own_inputs") else encoder(form)
-        for texts in read_texts(source, text_column, "--text-column NAME"):
-            if texts:
-                yield encode(texts), []
-    elif "columns" in form:
-        for table in read_chunks(source, expect=[column["name"] for column in form["columns"]]):
-            yield features.encode(form, table), []
-    else:
-        read = array_vectors if source.suffix.lower() == ".npy" else table_vectors
-        for values in read(source, form["shape"]):
-            yield Tensors(torch.from_numpy(values.astype(np.float32)), form), []
-
-
-def array_vectors(path: Path, shape: list[int]) -> Iterator[np.ndarray]:
-    array = read_array(path)
-    examples = array[None] if list(array.shape) == shape else array
-    if list(examples.shape[1:]) != shape:
-        raise UserError(f"{path} has shape {array.shape}, but the model reads (rows, {', '.join(map(str, shape))}).")
-    return finite_pieces(examples, path)
-
-
-def table_vectors(path: Path, shape: list[int]) -> Iterator[np.ndarray]:
-    for table in read_chunks(path, header=None, expect=["label"]):
-        names = value_columns(table, math.prod(shape))
-        values = np.stack([table.numbers(name).to_numpy() for name in names], 1)
-        if np.isnan(values).any():
-            row, column = np.argwhere(np.isnan(values))[0]
-            raise UserError(f"{path}, row {table.frame.index[row]}, column {names[column]!r} has no value.")
-        yield values.reshape(-1, *shape)
-
-
-def value_columns(table: Table, width: int) -> list[str]:
-    unused = table.find("label"), table.find("column 1", "Unnamed: 0")  # the second is an index with no name
-    names = [name for name in table.frame.columns if name not in unused]
-    if len(names) != width:
-        raise UserError(
-            f"{table.path} has {len(names)} columns of values, but the model reads {width}. "
-            "Only a column headed 'label' is left out."
-        )
-    return names
+def probabilities(model: SavedModel, outputs: Tensor, top: int | None) -> pd.DataFrame:
+    if model.task.name == "regression":
+        return pd.DataFrame(index=range(len(outputs)))
+    every = model.task.probabilities(outputs)
+    if top is None:
+        return pd.DataFrame(every.numpy(), columns=[f"p_{name}" for name in model.classes])
+    best = model.calibration.for_decisions(outputs).topk(min(top, len(model.classes))).indices
+    names, chances = np.array(model.classes, object)[best.numpy()], every.gather(1, best).numpy()
+    columns: dict[str, np.ndarray] = {}
+    for rank in range(best.shape[1]):
+        columns |= {f"top_{rank + 1}": names[:, rank], f"p_top_{rank + 1}": chances[:, rank]}
+    return pd.DataFrame(columns)

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from distill.data.dataset import Dataset, Inputs, tensor_digest
 from distill.errors import UserError
 from distill.teachers.class_order import teacher_columns
-from distill.teachers.subwords import Subwords
+from distill.teachers.subwords import Subwords, shifted_tokenizer
 
 EXTRAS = "huggingface"
 NO_REMOTE_CODE: dict[str, Any] = {"trust_remote_code": False}
@@ -79,6 +79,11 @@ class HuggingFace(nn.Module):
     def encode(self, texts: Sequence[str]) -> Inputs:
         return Subwords.encode(texts, self.tokenizer, self.max_length, self.network.config.pad_token_id)
 
+    def tokenizer_json(self) -> str:
+        if not hasattr(self.tokenizer, "backend_tokenizer"):
+            raise UserError(f"The tokenizers library cannot run a {type(self.tokenizer).__name__}.")
+        return shifted_tokenizer(self.tokenizer.backend_tokenizer, self.max_length).to_str()
+
     def own_inputs(self, data: Dataset) -> Inputs:
         if data.texts is None:
             raise UserError(f"A Hugging Face teacher reads raw texts, and {data.name} has none.")
@@ -90,6 +95,8 @@ class HuggingFace(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:
         present = tokens > 0
         ids = torch.where(present, tokens - 1, self.network.config.pad_token_id)
+        # An exported tokenizer may give a text no token at all, and attention needs one.
+        present = present | (torch.arange(tokens.shape[1], device=tokens.device) == 0)
         return self.network(input_ids=ids, attention_mask=present.long()).logits.index_select(1, self.columns)
 
     def save_extras(self, folder: Path) -> None:

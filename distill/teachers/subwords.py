@@ -1,5 +1,6 @@
 """Texts as a Hugging Face tokenizer cuts them."""
 
+import json
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain
@@ -7,11 +8,13 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from tokenizers import Tokenizer
 from torch import Tensor
 
 from distill.data.dataset import Inputs, tensor_digest
 
 TEXTS_AT_ONCE = 4096
+PADDING = "<distill padding \x00>"
 
 
 class Subwords(Inputs):
@@ -51,3 +54,26 @@ class Subwords(Inputs):
 
     def to(self, device: torch.device) -> Self:
         return type(self)(self.ids.to(device), self.lengths)
+
+
+def shifted_tokenizer(tokenizer: Tokenizer, max_length: int) -> Tokenizer:
+    """A copy that gives each id plus 1, cuts texts at `max_length`, and pads them on the right with 0."""
+    content = json.loads(tokenizer.to_str())
+    model = content["model"]
+    if isinstance(model["vocab"], dict):
+        model["vocab"] = {PADDING: 0} | {piece: number + 1 for piece, number in model["vocab"].items()}
+    else:  # A Unigram model lists its pieces in order, each with its score.
+        model["vocab"].insert(0, [PADDING, min(score for _, score in model["vocab"])])
+        model["unk_id"] = None if model["unk_id"] is None else model["unk_id"] + 1
+    for token in content["added_tokens"]:
+        token["id"] += 1
+    last = content["post_processor"] or {}
+    for processor in last.get("processors", [last]):
+        for token in processor.get("special_tokens", {}).values():
+            token["ids"] = [number + 1 for number in token["ids"]]
+        for key in processor.keys() & {"cls", "sep"}:
+            processor[key][1] += 1
+    shifted = Tokenizer.from_str(json.dumps(content))
+    shifted.enable_truncation(max_length)
+    shifted.enable_padding(pad_id=0, pad_token=PADDING)
+    return shifted

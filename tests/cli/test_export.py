@@ -1,78 +1,165 @@
 import json
+import subprocess
 import sys
 
+import numpy as np
+import pandas as pd
 import pytest
 import torch
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from tokenizers import Tokenizer, models, processors
 from torch import nn
 
+from distill.data.text.tokenizer import split_words
+from distill.data.tokens import RESERVED, encoder, text_form
 from distill.errors import UserError
 from distill.models.lstm import TextLSTM
-from distill.models.mlp import MLP
 from distill.models.resnet import ResNet
-from distill.models.saved import SavedModel, save_model
+from distill.models.saved import Calibration, SavedModel, save_model
 from distill.models.textcnn import TextCNN
 from distill.predict.export import export
+from distill.predict.tokenizer_file import word_tokenizer
 from distill.recipe import Recipe
+from distill.teachers.huggingface import HuggingFace
+from distill.teachers.subwords import shifted_tokenizer
 
 onnxruntime = pytest.importorskip("onnxruntime")
 
 CLASSES = ["oui", "=non", "peut-être"]
-TEXT = {"kind": "text", "vocabulary": ["<pad>", "<unk>", *"abcdefgh"], "max_length": 400}
+WORDS = ["café", "bad", "好", "so", "film", "!"]
+TEXT = text_form([*RESERVED, *WORDS, *(f"w{number}" for number in range(4000))], 20)
 IMAGE = {"kind": "image", "shape": [3, 8, 8], "mean": [0.5] * 3, "std": [0.2] * 3}
-VECTOR = {"kind": "vector", "shape": [4]}
-MODELS = {
-    "mlp": (MLP, VECTOR, {"dropout": 0.5}),
-    "mlp_on_images": (MLP, IMAGE, {}),
-    "resnet": (ResNet, IMAGE, {"widths": [4, 4, 8, 8]}),
-    "textcnn": (TextCNN, TEXT, {"width": 6}),
-    "deep_textcnn": (TextCNN, TEXT, {"width": 6, "kernels": [2, 3, 4, 5], "second_channels": 4}),
-    "lstm": (TextLSTM, TEXT, {"width": 6, "hidden": 5}),
-    "bidirectional_lstm": (TextLSTM, TEXT, {"width": 6, "hidden": 5, "bidirectional": True}),
-}
+TEXTS = ["", "Café, so BAD<br />film!", "好好 unseen [PAD]", "so bad " * 30]
+
+SERVE = """
+import json, sys
+sys.modules.update(dict.fromkeys(["torch", "distill", "transformers"]))
+import numpy as np, onnxruntime, tokenizers
+
+tokenizer = tokenizers.Tokenizer.from_file(sys.argv[1] + ".tokenizer.json")
+session = onnxruntime.InferenceSession(sys.argv[1])
+
+def logits(texts):
+    tokens = np.array([text.ids for text in tokenizer.encode_batch(texts)], np.int64)
+    return session.run(["logits"], {"tokens": tokens})[0].tolist()
+
+texts = json.load(sys.stdin)
+print(json.dumps([logits(texts), [logits([text])[0] for text in texts]]))
+"""
 
 
-def save(folder, target, form, options):
+def save(folder, target, form, **options):
     torch.manual_seed(0)
-    recipe = Recipe(target, Recipe(target, options).arguments(classes=3, shape=form.get("shape"), vocabulary_size=10))
+    facts = {"classes": 3, "class_names": CLASSES, "shape": form.get("shape")}
+    recipe = Recipe(target, Recipe(target, options).arguments(**facts, vocabulary_size=len(TEXT["vocabulary"])))
     module = recipe.build().eval()
-    save_model(folder, SavedModel(module, CLASSES, form), recipe)
+    save_model(
+        folder / "model", SavedModel(module, CLASSES, form, calibration=Calibration(1.5, [0.5, 0, -0.5])), recipe
+    )
     return module
 
 
-@pytest.mark.parametrize(("target", "form", "options"), MODELS.values(), ids=MODELS)
-def test_onnx_runtime_matches_the_model_at_any_size(cli, tmp_path, target, form, options):
-    module = save(tmp_path / "model", target, form, options)
-    result = cli("export", tmp_path / "model", "--out", tmp_path / "new/model.onnx")
-    assert (result.returncode, result.stderr) == (0, "")
-    description = json.loads((tmp_path / "new/model.onnx.json").read_bytes())
-    assert description["classes"] == CLASSES and description.items() >= form.items()
-    session = onnxruntime.InferenceSession(tmp_path / "new/model.onnx")
-    for count, width in (1, 1), (1, 3), (7, 4), (33, 300):
-        if form is TEXT:
-            lengths = torch.randint(width + 1, (count, 1)).index_fill(0, torch.tensor([0]), 0 if width == 1 else width)
-            batch = torch.randint(1, 10, (count, width)) * (torch.arange(width) < lengths)
-        else:
-            batch = torch.randn(count, *form["shape"])
-        (found,) = session.run([description["output"]], {description["input"]: batch.numpy()})
+@pytest.fixture
+def check_served(cli, tmp_path):
+    """Exports the saved model, and compares `distill predict` with a server that has neither torch nor distill."""
+
+    def check(*options, tolerance=1e-5):
+        graph = tmp_path / "new/model.onnx"
+        result = cli("export", tmp_path / "model", "--out", graph, *options)
+        assert (result.returncode, result.stderr) == (0, "")
+        pd.DataFrame({"id": range(len(TEXTS)), "text": TEXTS}).to_csv(tmp_path / "texts.csv", index=False)
+        cli("predict", tmp_path / "model", tmp_path / "texts.csv", "--out", tmp_path / "wanted.csv")
+        wanted = pd.read_csv(tmp_path / "wanted.csv").iloc[:, 1:].to_numpy()
+        assert np.ptp(wanted, axis=0).max() > 3 * tolerance
+        served = subprocess.check_output([sys.executable, "-c", SERVE, graph], input=json.dumps(TEXTS), text=True)
+        for logits in json.loads(served):
+            np.testing.assert_allclose(torch.tensor(logits).softmax(1), wanted, atol=tolerance)
+        return graph
+
+    return check
+
+
+def test_int8_is_served_without_torch_in_a_quarter_of_the_space(check_served, tmp_path):
+    save(tmp_path, TextCNN, TEXT, width=32, channels=4)
+    graph = check_served("--int8", tolerance=1e-3)
+    assert graph.stat().st_size < 0.3 * (tmp_path / "model/weights.safetensors").stat().st_size
+    assert b"textcnn.py" not in graph.read_bytes()
+    description = json.loads(graph.with_name("model.onnx.json").read_bytes())
+    assert description["classes"] == CLASSES and description.items() >= TEXT.items()
+
+
+def test_an_lstm_is_served_without_torch(check_served, tmp_path):
+    save(tmp_path, TextLSTM, TEXT, width=4, hidden=3)
+    check_served()
+
+
+def test_a_transformer_is_served_without_torch(check_served, tmp_path):
+    transformers = pytest.importorskip("transformers")
+    words = ["[PAD]", "[CLS]", "[SEP]", "[UNK]", "[MASK]", *WORDS]
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+    config = transformers.BertConfig(vocab_size=len(words), initializer_range=0.5, **sizes)
+    transformers.BertModel(config).save_pretrained(tmp_path / "bert")
+    transformers.BertTokenizer(vocab={word: id for id, word in enumerate(words)}).save_pretrained(tmp_path / "bert")
+    save(tmp_path, HuggingFace, TEXT, name=str(tmp_path / "bert"), fine_tune=True, max_length=20)
+    check_served()
+
+
+def test_an_image_model_runs_at_any_batch_size(cli, tmp_path):
+    module = save(tmp_path, ResNet, IMAGE, widths=[4, 4, 8, 8])
+    assert cli("export", tmp_path / "model", "--out", tmp_path / "model.onnx").returncode == 0
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    for batch in torch.randn(1, 3, 8, 8), torch.randn(33, 3, 8, 8):
+        (found,) = session.run(["logits"], {"inputs": batch.numpy()})
         torch.testing.assert_close(torch.from_numpy(found), module(batch), atol=1e-5, rtol=0)
+
+
+TRICKY = st.sampled_from([*"aΣΣ'.ʰ\u0301İ_1 \t\x00\xa0\u200b\xad\ufe0f好ก", "<br />", "<BR>", "<br", "/>", "<pad>"])
+
+
+@settings(max_examples=40)
+@given(st.lists(st.text() | st.lists(TRICKY, max_size=12).map("".join), max_size=5))
+@example(["ΟΔΟΣ ΟΔΟΣ'Α Σ", "cafe\u0301<br\xa0/>so\xadft"])
+def test_the_tokenizer_file_splits_words_as_training_does(texts):
+    texts = ["one word", *texts]
+    form = text_form([*RESERVED, *split_words(texts, 6).distinct[1:]], 6)
+    served = word_tokenizer(form["vocabulary"], 6).encode_batch(texts)
+    assert [text.ids for text in served] == encoder(form)(texts).take(torch.arange(len(texts))).tolist()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        models.BPE({"<s>": 0, "a": 1, "b": 2, "ab": 3}, [("a", "b")]),
+        models.Unigram([("<s>", 0.0), ("a", -2.0), ("b", -2.0), ("ab", -1.0)], 0),
+    ],
+)
+def test_other_kinds_of_tokenizer_leave_0_for_padding(model):
+    tokenizer = Tokenizer(model)
+    tokenizer.add_special_tokens(["<s>", "</s>"])
+    tokenizer.post_processor = processors.Sequence([processors.RobertaProcessing(("</s>", 4), ("<s>", 0))])
+    found = shifted_tokenizer(tokenizer, 5).encode_batch(["aba</s>bbb", "b"])
+    assert [text.ids for text in found] == [[1, 4, 2, 5, 5], [1, 3, 5, 0, 0]]
 
 
 def test_a_graph_that_holds_only_at_the_traced_size_is_not_written(tmp_path):
     class Fickle(nn.Linear):
         def forward(self, inputs):
-            return super().forward(inputs) * (1 if len(inputs) == 3 else -1)
+            return super().forward(inputs) * (1 if inputs.shape[0] > 2 else -1)
 
-    with pytest.raises(UserError, match="differ"):
-        export(SavedModel(Fickle(4, 3), CLASSES, VECTOR), tmp_path / "model.onnx")
+    with pytest.raises(UserError, match="branch"):
+        export(SavedModel(Fickle(4, 3), CLASSES, {"kind": "vector", "shape": [4]}), tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())
 
 
 def test_mistakes_get_one_message(cli, tmp_path, monkeypatch):
-    save(tmp_path / "model", *MODELS["mlp"])
+    save(tmp_path, TextCNN, TEXT, width=2)
+    (tmp_path / "mine.onnx.json").write_text("{}")
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     for model, out, message in [
         ("model", "model/model.json", ".onnx"),
         ("absent", "model.onnx", "model.json"),
+        ("model", "mine.onnx", "would be overwritten"),
         ("model", "model.onnx", "distill[onnx]"),
     ]:
         result = cli("export", tmp_path / model, "--out", tmp_path / out)

@@ -10,8 +10,9 @@ from distill.data import array_files, digits
 from distill.data.images.pixels import image_form
 from distill.data.tables import cells as table_cells
 from distill.data.tokens import RESERVED, text_form
+from distill.errors import UserError
 from distill.models.mlp import MLP
-from distill.models.saved import SavedModel, load_model, save_model
+from distill.models.saved import Calibration, SavedModel, load_model, save_calibrated, save_model
 from distill.models.textcnn import TextCNN
 from distill.predict import predictions
 from distill.recipe import Recipe
@@ -144,6 +145,41 @@ def test_every_form_of_the_same_texts_gives_the_same_rows(predict, models, tmp_p
     pd.testing.assert_frame_equal(predict(models / "text", tmp_path / "t.parquet", "--text-column", "body"), expected)
 
 
+def test_a_model_remembers_its_column_and_keeps_others(cli, predict, models, tmp_path):
+    model = load_model(models / "text")
+    recipe = Recipe(TextCNN, {"classes": 3, "vocabulary_size": 9})
+    save_model(tmp_path / "model", SavedModel(model.module, CLASSES, model.form | {"text_column": "Body"}), recipe)
+    pd.DataFrame({"ID": [*"abcd", "007"], "body": TEXTS, "text": "x"}).to_csv(tmp_path / "t.csv", index=False)
+    table = predict(tmp_path / "model", tmp_path / "t.csv", "--keep", "body", "id")
+    assert list(table)[:3] == ["body", "ID", "prediction"] and (list(table.body), table.ID[4]) == (TEXTS, "007")
+    np.testing.assert_allclose(table.iloc[:, 3:], model.predict_proba(TEXTS), atol=1e-6)
+    assert (
+        "'nothing'"
+        in cli(
+            "predict", tmp_path / "model", tmp_path / "t.csv", "--out", tmp_path / "out.csv", "--keep", "nothing"
+        ).stderr
+    )
+
+
+def test_the_decision_moves_predictions_and_ranks_but_no_probability(predict, models, tmp_path):
+    save_calibrated(models / "text", tmp_path / "model", Calibration(2.0, [0, 0, -9], [0, 0, 20]))
+    model, plain = load_model(tmp_path / "model"), load_model(models / "text")
+    wanted = (2 * torch.from_numpy(plain.predict_proba(TEXTS)).log() + torch.tensor([0, 0, -9])).softmax(1)
+    np.testing.assert_allclose(model.predict_proba(TEXTS), wanted, atol=1e-6)
+    assert model.predict(TEXTS) == [CLASSES[2]] * 5 and model.predict([]) == []
+    (tmp_path / "t.txt").write_text("\n".join(TEXTS), "utf-8")
+    table = predict(tmp_path / "model", tmp_path / "t.txt", "--top", 2)
+    assert list(table) == ["prediction", "top_1", "p_top_1", "top_2", "p_top_2"]
+    assert list(table.prediction) == list(table.top_1) == model.predict(TEXTS)
+    np.testing.assert_allclose(table[["p_top_1", "p_top_2"]].T, [wanted[:, 2], wanted[:, :2].amax(1)], atol=1e-6)
+
+
+@pytest.mark.parametrize("examples", ["one text", ["so", None], [("a", "pair")], pd.DataFrame({"text": ["so"]})])
+def test_what_is_no_list_of_texts_is_refused(models, examples):
+    with pytest.raises(UserError, match="list of strings"):
+        load_model(models / "text").predict(examples)
+
+
 def test_empty_texts_keep_their_rows_and_a_label_is_never_a_formula(predict, models, tmp_path):
     (tmp_path / "t.csv").write_text("id,text\n1,\n2,bad\n3,\n")
     table = predict(models / "text", tmp_path / "t.csv")
@@ -213,9 +249,10 @@ def test_tables_of_numbers(predict, models, tmp_path, content):
     ],
 )
 def test_a_mistake_gets_one_message_and_loses_nothing(cli, models, tmp_path, kind, content, out, message):
-    files = {"in.csv": content, "old.csv": "kept"}
-    for name, text in files.items():
-        (tmp_path / name).write_text(text)
+    (tmp_path / "in.csv").write_text("text\nso\n")
+    assert cli("predict", models / "text", tmp_path / "in.csv", "--out", tmp_path / "old.csv").returncode == 0
+    (tmp_path / "in.csv").write_text(content)
+    files = {path.name: path.read_text() for path in tmp_path.iterdir()}
     result = cli("predict", models / kind, tmp_path / "in.csv", "--out", tmp_path / out)
     assert result.returncode == 2 and message in result.stderr and result.stderr.count("\n") == 1
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == files
