@@ -11,11 +11,13 @@ from distill.errors import Stopped, UserError
 
 # Each is a module of this package with `main(arguments)`, imported only when it runs.
 COMMANDS = {
+    "fit": "turn a table of labelled rows into a small model",
     "train": "train one condition, or compare several with -m (a Hydra application)",
     "reproduce": "run a published study: digits, text or mastery",
     "study": "add conditions to a study, remove one, or rerun it in another folder",
     "report": "write a study's verdicts, tables and plots",
     "predict": "label a file with a saved model",
+    "evaluate": "score a saved model on a labelled file",
     "export": "convert a saved model to ONNX",
     "mastery": "fit and use the Bayes net of learners' mastery",
     "ancova": "analyse a human experiment, adjusting for covariates",
