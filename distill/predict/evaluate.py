@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from distill.data.tables import Table
-from distill.data.text.labels import plain
+from distill.data.tables.names import class_key
 from distill.errors import UserError
 from distill.models.saved import SavedModel
 from distill.predict.sources import FILE, Source
@@ -132,11 +132,11 @@ def read_labels(table: Table, column: str, model: SavedModel) -> Tensor:
     task = model.task
     if task.name == "regression":
         return torch.tensor(table.numbers(column).to_numpy(), dtype=torch.float32)
-    cells, numbers = table.column(column), {plain(name): at for at, name in enumerate(model.classes)}
+    cells, numbers = table.column(column), {class_key(name): at for at, name in enumerate(model.classes)}
     numbers |= {name: at for at, name in enumerate(model.classes)}
 
     def number(name: str, cell: str) -> int:
-        if (found := numbers.get(name, numbers.get(plain(name)))) is None:
+        if (found := numbers.get(name, numbers.get(class_key(name)))) is None:
             classes = ", ".join(repr(name[:40]) for name in model.classes[:8]) + ", ..." * (len(model.classes) > 8)
             raise UserError(
                 f"{table.path}, row {(cells == cell).idxmax()}: the label {name[:40]!r} is not one of the model's "

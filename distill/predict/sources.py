@@ -12,7 +12,7 @@ from torch import Tensor
 
 from distill.data.array_files import finite_pieces, read_array, slices
 from distill.data.dataset import Inputs, Tensors
-from distill.data.tables import Table, read_chunks
+from distill.data.tables import Table, features, read_chunks
 from distill.data.text.sources import has_lines, read_lines, require_column
 from distill.devices import resolve_device
 from distill.errors import UserError
@@ -72,6 +72,9 @@ class Source:
         elif form["kind"] == "text":
             for table in read_chunks(self.path, expect=[*columns, *others, "text"]):
                 yield model.encode(self.texts_in(table, model)), table
+        elif "columns" in form:
+            for table in read_chunks(self.path, expect=[*(column["name"] for column in form["columns"]), *others]):
+                yield features.encode(form, table), table
         elif self.path.suffix.lower() == ".npy":
             arrays = array_vectors(self.path, form["shape"])
             yield from self.numbered("", ((Tensors(torch.from_numpy(values), form), []) for values in arrays))

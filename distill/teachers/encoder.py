@@ -12,9 +12,10 @@ from scipy import sparse
 from torch import Tensor
 
 from distill.data.dataset import Dataset, Inputs, tensor_digest
+from distill.data.tokens import PAIR_SEPARATOR
 from distill.errors import UserError
 from distill.files import read_json, write_json
-from distill.models.letters import PAIR_SEPARATOR, OwnTokens, dataset_letters, letters, once_per_dataset, raw_texts
+from distill.models.letters import OwnTokens, dataset_letters, letters, once_per_dataset, raw_texts
 from distill.models.pretrained.encoder import DEFAULT_ENCODER, SentenceEncoder, load_encoder
 from distill.models.pretrained.vectors import cached_vectors
 from distill.teachers.head.neighbours import neighbour_means
