@@ -5,14 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 import yaml
 from torch import nn
 
 from distill.analysis.report import Report, write_report
+from distill.analysis.stopping import all_decided
 from distill.data.dataset import Dataset
 from distill.data.splits import Splitting
 from distill.devices import resolve_device
@@ -23,7 +25,7 @@ from distill.plan.job import Job, Listing
 from distill.plan.lessons import Learner, Loss
 from distill.plan.names import DEFAULT_LOSS, loss_named, names, strategy_named, view_named
 from distill.plan.optimizer import Optimizer
-from distill.plan.settings import Runtime, StrategyOptions, Trainer, seed_list
+from distill.plan.settings import AUTO_SEEDS, Runtime, StrategyOptions, Trainer, seed_list
 from distill.plan.setup import Setup, Strategy
 from distill.recipe import Recipe
 from distill.results.study import Study
@@ -56,7 +58,7 @@ def compare(
     strategies: str | Sequence[AnyStrategy] | Mapping[str, AnyStrategy] | None = None,
     loss: AnyLoss | Mapping[str, AnyLoss] | None = None,
     *,
-    seeds: int | Sequence[int] = 10,
+    seeds: int | Sequence[int] | Literal["auto"] = 10,
     optimizer: Factory | Optimizer = ADAM,
     label_loss: AnyLoss | None = None,
     view: str | Factory = "auto",
@@ -93,7 +95,7 @@ def compare(
     last_call = folder / "store" / LAST_CALL
     call = processes.on_leader(lambda: last_call.read_text() if resume and last_call.exists() else secrets.token_hex(8))
     common: dict[str, Any] = {
-        "seeds": seed_list(seeds),
+        "seeds": seed_list(AUTO_SEEDS[0] if seeds == "auto" else seeds),
         "out": folder,
         "splitting": splitting,
         "metric": metric_name(metric) if metric else None,
@@ -135,6 +137,11 @@ def compare(
     processes.on_leader(start)
     for runner in runners.values():
         runner.run()
+    for done, count in pairwise(AUTO_SEEDS) if seeds == "auto" else ():
+        if processes.on_leader(partial(all_decided, Study(folder), done)):
+            break
+        for runner in runners.values():
+            JobRunner(replace(runner.job, seeds=seed_list(count))).run()
     return processes.on_leader(lambda: write_report(Study(folder)))
 
 

@@ -1,11 +1,13 @@
 """Runs a command's jobs as one study, and ends it: with its report, its errors, or how to continue."""
 
 import logging
+import operator
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import partialmethod
+from functools import partial, partialmethod
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +17,13 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig
 
 from distill.cli.configs import Sweep, deselected, flatten, hydra_errors, overrides_of, settings_of, without_hydra
+from distill.cli.console import console
 from distill.cli.local import local_workers, run_numbered
 from distill.cli.overrides import key_of, quoted
-from distill.errors import Stopped, UserError
+from distill.errors import Stopped, UserError, require
 from distill.files import new_folder, remove
 from distill.outputs import check_study
-from distill.plan.settings import under_torchrun
+from distill.plan.settings import AUTO_SEEDS, under_torchrun
 from distill.results import pending
 
 Outcome = float | Exception | None  # a job's validation score, its error, or None if it was left out
@@ -36,19 +39,18 @@ def run_study(
 
     `before` gets the checked config of every job. Errors are raised after the report of the other jobs is written.
     """
-    name, leads = new_folder().name, True
+    name, leads, on_leader = new_folder().name, True, operator.call
     if under_torchrun():
         from distill.training.processes import Processes
 
         processes = Processes.join()
-        name, leads = processes.on_leader(new_folder).name, processes.leads
+        name, leads, on_leader = processes.on_leader(new_folder).name, processes.leads, processes.on_leader
     own = [quoted("launch.name", name), *([] if leads else ["hydra/job_logging=none"])]
-    first = Sweep(commands[0], own)
-    sweeps = [first, *(Sweep(arguments, [*own, quoted("out", first.config.out)]) for arguments in commands[1:])]
-    jobs = [job for sweep in sweeps for job in (sweep.jobs() if sweep.is_grid else [sweep.config])]
+    first, jobs = _compose(commands, own)
     with hydra_errors():
-        out, jobs = Path(first.config.out).expanduser(), _checked(jobs) if first.is_grid else jobs
-        settings = [flatten(settings_of(job)) for job in jobs]
+        out, settings = Path(first.config.out).expanduser(), [flatten(settings_of(job)) for job in jobs]
+    auto = any(job["seeds"] == "auto" for job in settings)
+    require(first.is_grid or not auto, "seeds=auto needs comparisons to decide, and a sweeper has none: give a count.")
     check_study(out, {value for job in settings for value in job.values() if isinstance(value, str) and _exists(value)})
     names = _names(jobs)
 
@@ -59,6 +61,10 @@ def run_study(
             if leads and len(jobs) > 1:
                 pending.announce(out, job_name, overrides_of(job.hydra))
         outcomes = _launch(first, jobs) if first.is_grid else _search(first)
+        for done, seeds in pairwise(AUTO_SEEDS) if auto else ():
+            if not _all_trained(outcomes) or on_leader(partial(_decided, out, done, seeds)):
+                break
+            outcomes = _launch(*_compose(commands, [*own, f"launch.seeds={seeds}"]))
         trained = any(isinstance(outcome, float) for outcome in outcomes) or not first.is_grid
         failed = 0
         if leads and not (out / "study.json").exists():
@@ -71,6 +77,29 @@ def run_study(
     if failed and summary:
         sys.exit(1)
     return out
+
+
+def _compose(commands: Sequence[Sequence[str]], own: list[str]) -> tuple[Sweep, list[DictConfig]]:
+    """The first command's sweep, which says where and how to launch, and the jobs of all."""
+    first = Sweep(commands[0], own)
+    sweeps = [first, *(Sweep(arguments, [*own, quoted("out", first.config.out)]) for arguments in commands[1:])]
+    jobs = [job for sweep in sweeps for job in (sweep.jobs() if sweep.is_grid else [sweep.config])]
+    with hydra_errors():
+        return first, _checked(jobs) if first.is_grid else jobs
+
+
+def _all_trained(outcomes: Sequence[Outcome]) -> bool:
+    ran = [outcome for outcome in outcomes if outcome is not None]
+    return bool(ran) and not any(isinstance(outcome, Exception) for outcome in ran)
+
+
+def _decided(out: Path, seeds: int, next_round: int) -> bool:
+    from distill.analysis.stopping import all_decided
+    from distill.results.study import Study
+
+    if not (decided := all_decided(Study(out), seeds)):
+        console.print(f"Some comparisons are undecided after {seeds} seeds. Going on to {next_round}.")
+    return decided
 
 
 def _checked(jobs: list[DictConfig]) -> list[DictConfig]:

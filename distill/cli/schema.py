@@ -6,7 +6,7 @@ from typing import Any
 from hydra.core.config_store import ConfigStore
 from omegaconf import OmegaConf
 
-from distill.plan.settings import Runtime, Search, StrategyOptions, Trainer
+from distill.plan.settings import AUTO_SEEDS, Runtime, Search, StrategyOptions, Trainer
 
 
 @dataclass
@@ -29,6 +29,7 @@ class LaunchConfig:
     name: str = ""
     swept: list[str] = field(default_factory=list)
     command: list[str] = field(default_factory=list)  # The overrides as they were typed.
+    seeds: int = AUTO_SEEDS[0]  # With seeds=auto, the count for this round.
 
 
 @dataclass
@@ -58,7 +59,7 @@ class Config:
     metrics: list[str] = field(default_factory=list)
     linear_reference: bool = True
 
-    seeds: Any = 10  # a count or a list, which no schema can say
+    seeds: Any = 10  # A count, a list or "auto", which no schema can say.
     device: str = "auto"
     out: str = "outputs/${launch.name}"
     store: str | None = None

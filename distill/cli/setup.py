@@ -24,7 +24,8 @@ def check_settings(composed: DictConfig) -> tuple[dict[str, Any], list[int], Run
     """All that can be built without the data or a device."""
     config: Any = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
     _data_recipe(config)
-    return config, seed_list(config["seeds"]), Runtime(**config["runtime"]), make_strategy(config), make_setup(config)
+    seeds = seed_list(config["launch"]["seeds"] if config["seeds"] == "auto" else config["seeds"])
+    return config, seeds, Runtime(**config["runtime"]), make_strategy(config), make_setup(config)
 
 
 def make_strategy(config: Section) -> Strategy:

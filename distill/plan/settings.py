@@ -67,6 +67,10 @@ class Search:
     seeds: list[int] = field(default_factory=lambda: [1000, 1001])
 
 
+# The seeds after each round of `seeds=auto`. Its sequential test can hardly decide anything with fewer than six.
+AUTO_SEEDS = (6, 8, 10, 15, 20, 30)
+
+
 def seed_list(seeds: object) -> list[int]:
     """A count of seeds, or the seeds themselves."""
     if type(seeds) is int:
@@ -74,7 +78,7 @@ def seed_list(seeds: object) -> list[int]:
         require(seeds <= 10_000, f"seeds={seeds} is a count, and at most 10000. For that one seed, write [{seeds}].")
         return list(range(seeds))
     if not isinstance(seeds, list | tuple | range) or not all(type(seed) is int and seed >= 0 for seed in seeds):
-        raise UserError(f"seeds={seeds} must be a count (seeds=5) or a list of whole numbers (seeds=[3,7]).")
+        raise UserError(f"seeds={seeds} must be a count (seeds=5), a list of whole numbers (seeds=[3,7]) or auto.")
     require(len(seeds) > 0, "seeds=[] trains nothing.")
     require(len(set(seeds)) == len(seeds), f"seeds={list(seeds)} repeats a seed.")
     return sorted(seeds)

@@ -1,11 +1,12 @@
 """The error rates in docs/statistics.md. `python -m tests.analysis.simulations` prints them."""
 
+from itertools import combinations
 from math import sqrt
 
 import numpy as np
 
 from distill.analysis.statistics import ALPHA, Estimate, shared_example_variance
-from distill.analysis.stopping import AUTO_SEEDS
+from distill.plan.settings import AUTO_SEEDS
 from distill.tasks.metrics import METRICS
 
 EXAMPLES = 500
@@ -64,16 +65,11 @@ def false_when_stopping(looks, sequential_from, studies, example_error=0.0, gain
     return verdicts / studies
 
 
-def false_when_rerunning(looks, studies):
-    """A user adds seeds until accuracy gets a verdict. No example favours a method, which is the worst case."""
-    generator, verdicts, rows = np.random.default_rng(0), 0, np.arange(EXAMPLES)
-    for _ in range(studies):
-        right = generator.random((2, looks[-1], EXAMPLES)) < 0.8
-        gaps = right[0] * 1.0 - right[1]
-        values, examples = gaps.mean(1), [(rows, (own - own.mean()) / EXAMPLES) for own in gaps]
-        tests = (estimate(values[:n], sqrt(shared_example_variance(examples[:n])), n > looks[0]) for n in looks)
-        verdicts += any(map(differs, tests))
-    return verdicts / studies
+def false_among_many(studies, seeds=5):
+    """The share of studies of four equal conditions in which any of the six comparisons gets a verdict."""
+    draws = np.random.default_rng(0).normal(size=(studies, 4, seeds))
+    # Holm's correction gives a first verdict only at alpha over the number of comparisons.
+    return np.mean([any(differs(estimate(a - b), ALPHA / 6) for a, b in combinations(own, 2)) for own in draws])
 
 
 def false_equivalence(studies, seeds=10):
@@ -90,10 +86,11 @@ def decided_with_seeds_needed(gain, studies):
 
 
 if __name__ == "__main__":
-    for looks in range(3, 11), range(3, 31), range(10, 31):
+    for looks in range(3, 11), range(3, 31), (10, 20):
         rates = [false_when_stopping(looks, start, 20000) for start in (len(looks), 1)]
-        print(looks, "t test; t test, then sequential:", rates, "on examples:", false_when_rerunning(looks, 2000))
+        print(looks, "t test; t test, then sequential:", rates)
     print("auto:", [false_when_stopping(AUTO_SEEDS, 0, 20000, error) for error in (0, 0.3, 3)])
+    print("any of six:", false_among_many(10000))
     print("false equivalence:", false_equivalence(20000))
     print("decided with the seeds needed:", [decided_with_seeds_needed(gain, 5000) for gain in (0.5, 1, 2)])
     for task, metrics in METRICS.items():

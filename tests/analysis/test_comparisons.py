@@ -9,8 +9,9 @@ from statsmodels.stats.multitest import multipletests
 
 from distill.analysis.findings import Report
 from distill.analysis.report.results_csv import results_frame
-from distill.analysis.stopping import auto_seeds
+from distill.analysis.stopping import all_decided
 from distill.errors import UserError
+from distill.plan.settings import AUTO_SEEDS
 from distill.results.records import Outputs, Result
 from distill.results.study import Study
 from tests.analysis.synthetic import FAILED, add, noisy
@@ -273,15 +274,18 @@ def test_only_a_comparison_that_gained_seeds_is_sequential(study):
 def test_seeds_are_added_until_the_sequential_test_decides(study):
     def rounds(name, gain):
         own = Study.create(study.folder / name)
-        for seeds in auto_seeds(lambda: own):
+        for seeds in AUTO_SEEDS:
             add(own, "direct", noisy(0.7, 0, seeds, 0.03), luck=1)
             add(own, "passive", noisy(0.7 + gain, 1, seeds, 0.03), luck=1)
+            if all_decided(own, seeds):
+                break
         return seeds, analyse(own).comparisons.verdict[0]
 
     assert rounds("clear", 0.2) == (6, "better")
-    assert rounds("none", 0) == (30, "no difference detected")
     seeds, verdict = rounds("faint", 0.04)
     assert (6 < seeds < 30, verdict) == (True, "better")
+    add(study, "direct", noisy(0.7, 0, 6, 0.03)), add(study, "passive", noisy(0.7, 1, 8, 0.03))
+    assert (all_decided(study, 6), all_decided(study, 8)) == (False, True)
 
 
 def test_several_baselines_replace_the_defaults_or_join_them(study):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from distill.analysis.statistics import PRIOR_PRECISION, Estimate, shared_example_variance
-from distill.analysis.stopping import AUTO_SEEDS
+from distill.plan.settings import AUTO_SEEDS
 from distill.tasks.metrics import find_metric
 from tests.analysis import simulations
 from tests.analysis.simulations import estimate
