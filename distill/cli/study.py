@@ -19,17 +19,18 @@ def main(arguments: list[str]) -> None:
         command.add_argument("study", metavar="STUDY", type=Path, help="the study's folder")
     remove.add_argument("condition", metavar="CONDITION", help="its name, or its folder's under conditions/")
     rerun.add_argument("--out", metavar="DIR", type=Path, required=True, help="the new study's folder")
-    for command in add, rerun:
-        command.usage = f"{command.prog} STUDY {'OVERRIDES' if command is add else '--out DIR [OVERRIDES]'} [--allow]"
-        command.add_argument(
-            "--allow",
-            action="append",
-            nargs="?",
-            const="*",
-            default=[],
-            metavar="PACKAGE",
-            help="run the code that the study brings or names: all of it, or that of this package",
-        )
+    add.usage = "%(prog)s STUDY OVERRIDES [--allow]"
+    add.add_argument("--allow", action="store_true", help="use the configs and code that the study brings")
+    rerun.usage = "%(prog)s STUDY --out DIR [OVERRIDES] [--allow [PACKAGE]]"
+    rerun.add_argument(
+        "--allow",
+        action="append",
+        nargs="?",
+        const="*",
+        default=[],
+        metavar="PACKAGE",
+        help="run the code that the study brings or names: all of it, or that of this package",
+    )
     # Otherwise --allow would take an override that follows it for a package.
     overrides = [word for word in arguments[2:] if "=" in word and word[0] != "-" and arguments[0] != "remove"]
     overrides = [word for word in overrides if arguments[arguments.index(word) - 1] != "--out"]

@@ -24,7 +24,7 @@ METHOD = {"strategy", "loss", "condition"}
 RUNS_CODE = re.compile(r"_target_|allow|^\+*metrics?=.*[.:]|\$\{")
 
 
-def add_to(study: Study, arguments: Sequence[str], allow: Sequence[str]) -> None:
+def add_to(study: Study, arguments: Sequence[str], allow: bool) -> None:
     given = [word for word in arguments if is_override(word)]
     if not given or "out" in map(key_of, given):
         raise UserError("Say what to add, as in `strategy=active` or `seeds=20`, and give no out=.")
@@ -33,12 +33,14 @@ def add_to(study: Study, arguments: Sequence[str], allow: Sequence[str]) -> None
         condition = stored.condition
         sections.setdefault((condition.experiment, condition.dataset, condition.data_digest), []).append(stored)
     commands = {tuple(_inherited(section, arguments, allow)): None for section in sections.values()}
+    if allow:  # The study's latest copy serves for a module that the user does not have.
+        sys.path += [str(one.folder.resolve() / "code") for section in sections.values() for one in reversed(section)]
     for command in commands:
         print(printable(f"From the study: {shlex.join(command) or 'the default settings'}"), file=sys.stderr)
     run_study(*([*command, *arguments, "-m", quoted("out", study.folder)] for command in commands))
 
 
-def _inherited(section: Sequence[Stored], arguments: Sequence[str], allow: Sequence[str]) -> list[str]:
+def _inherited(section: Sequence[Stored], arguments: Sequence[str], allow: bool) -> list[str]:
     from distill.data.splits import Splitting
 
     first, given = section[0], [word for word in arguments if is_override(word)]
@@ -92,7 +94,7 @@ def _relocated(override: str, stored: Stored) -> str:
     return override if moved == values else f"{override.partition('=')[0]}={','.join(spelled)}"
 
 
-def _config_dir(stored: Stored, allow: Sequence[str]) -> list[str]:
+def _config_dir(stored: Stored, allow: bool) -> list[str]:
     """The user's own folder, which may have gained files. One that came with the study can name any code."""
     if not stored.command.get("config_dir"):
         return []

@@ -23,6 +23,7 @@ def gap(student, teacher):
 def project(tmp_path, monkeypatch):
     (tmp_path / "project").mkdir()
     monkeypatch.chdir(tmp_path / "project")
+    monkeypatch.setattr(sys, "path", list(sys.path))
     yield
     forget_own_code()
 
