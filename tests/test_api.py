@@ -1,3 +1,5 @@
+import types
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -7,6 +9,8 @@ import torch
 from torch import nn
 
 import distill
+from distill.data import digits
+from distill.models.mlp import MLP
 
 
 def net(width=8):
@@ -77,3 +81,92 @@ def test_mistakes_are_named_before_any_training(compare, tmp_path, arguments, me
 def test_bad_tensors_are_refused(inputs, labels, message):
     with pytest.raises(distill.UserError, match=message):
         distill.from_tensors(inputs, labels)
+
+
+def losses_of(folder):
+    return (
+        pd.read_csv(folder / "results.csv")
+        .query("role == 'student' and seed == 0")
+        .groupby("condition")
+        .test_loss.mean()
+    )
+
+
+def test_a_changed_value_in_a_module_never_returns_the_old_score(compare, tmp_path, trained_lessons):
+    settings = types.SimpleNamespace(W=1.0)
+    globals()["hidden_settings"] = settings
+
+    def loss(student, teacher):
+        return hidden_settings.W * (student - teacher).square().mean()  # noqa: F821
+
+    run = partial(compare, net, None, ["direct", "active"], loss)
+    run()
+    run()
+    assert list(losses_of(tmp_path).index) == ["active", "direct"], "Equal results are one condition."
+    count = len(trained_lessons)
+    run(resume=True)
+    assert len(trained_lessons) == count
+    settings.W = 50.0
+    report = run()
+    assert losses_of(tmp_path)["active #2"] != losses_of(tmp_path)["active"]
+    assert ("active #2", "direct") in set(zip(report.comparisons.condition, report.comparisons.baseline, strict=True))
+
+
+def test_each_augmentation_of_vectors_gives_its_own_result(examples, tmp_path):
+    data = distill.from_tensors(*examples)
+    for augment in None, lambda batch, noise: batch * noise[:, :1], lambda batch, noise: batch + noise[:, :1]:
+        distill.compare(
+            replace(data, augment=augment), net, None, "direct", seeds=1, trainer=distill.Trainer(2), out=tmp_path
+        )
+    assert losses_of(tmp_path).nunique() == 3
+
+
+@pytest.mark.parametrize(
+    "choice", ["loss=fitnet", "loss=rkd", "loss=crd", "loss=kl", "strategy=mutual", "strategy=assistant"]
+)
+def test_a_name_means_in_python_what_it_does_on_the_command_line(cli, tmp_path, choice):
+    chosen = {"strategy": "passive"} | dict([choice.split("=")])
+    overrides = [f"{key}={name}" for key, name in chosen.items()]
+    same = "seeds=1", "trainer.max_steps=3", "optimizer=adam", "dataset.validation=0"
+    assert cli("train", *overrides, *same, f"out={tmp_path / 'shell'}").returncode == 0
+    distill.compare(
+        digits.load(),
+        partial(MLP, hidden=[32]),
+        partial(MLP, hidden=[256], dropout=0.3),
+        chosen["strategy"],
+        chosen.get("loss"),
+        assistant=partial(MLP, hidden=[96]),
+        seeds=1,
+        trainer=distill.Trainer(max_steps=3),
+        splitting=distill.Splitting(validation=0),
+        out=tmp_path / "python",
+    )
+    assert losses_of(tmp_path / "python").item() == losses_of(tmp_path / "shell").item()
+
+
+class TwoInputs(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.head = nn.Linear(5, 2)
+
+    def forward(self, left, right):
+        return {"logits": self.head(torch.cat([left, right], 1))}
+
+
+def test_inputs_may_be_a_dictionary_and_unlabelled_rows_reach_no_label_loss(examples, tmp_path):
+    def parts(values):
+        return {"left": values[:, :2], "right": values[:, 2:]}
+
+    data = distill.from_tensors(parts(examples[0]), examples[1], unlabeled=parts(examples[0] + 0.01))
+    fast = {"trainer": distill.Trainer(epochs=8), "optimizer": partial(torch.optim.Adam, lr=0.1)}
+    report = distill.compare(data, TwoInputs, label_loss=nn.CrossEntropyLoss(), seeds=1, out=tmp_path, **fast)
+    students = report.summary.query("role == 'student'")
+    assert "self_training" in set(students.condition) and students.test_accuracy.min() > 0.9
+
+
+def test_an_unlabelled_row_that_a_model_cannot_read_is_found_before_training(tmp_path):
+    unlabeled = torch.randint(9, (50, 6))
+    unlabeled[31, 2] = 99
+    data = distill.from_tensors(torch.randint(9, (80, 6)), torch.arange(80) % 2, unlabeled=unlabeled)
+    with pytest.raises(distill.UserError, match="does not fit the data: IndexError"):
+        distill.compare(data, lambda: nn.EmbeddingBag(9, 2), None, "active", out=tmp_path)

@@ -23,6 +23,8 @@ def test_the_example_gets_a_verdict_against_kd_and_an_edit_is_never_stale(tmp_pa
     assert comparisons.baseline["mine"] == "kd" and comparisons.verdict.notna().all()
 
     source = folder / "own_method.py"
+    source.write_text("# A comment changes no key.\n\n" + source.read_text())
+    assert train("condition=mine").condition.tolist() == first.condition.tolist()
     source.write_text(source.read_text().replace("F.smooth_l1_loss", "9 * F.smooth_l1_loss"))
     losses = train("condition=mine").set_index("condition").test_loss
     assert losses["mine"] == first.set_index("condition").test_loss["mine"] != losses["mine #2"]
