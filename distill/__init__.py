@@ -9,6 +9,7 @@ _HOMES = {
     "compare": "api",
     "trained": "api",
     "from_tensors": "data.arrays",
+    "from_torch": "data.torch_datasets",
     "Dataset": "data.dataset",
     "Splitting": "data.splits",
     "UserError": "errors",

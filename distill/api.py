@@ -15,8 +15,8 @@ from torch import nn
 
 from distill.analysis.report import Report, write_report
 from distill.analysis.stopping import all_decided
-from distill.data.dataset import Dataset
 from distill.data.splits import Splitting
+from distill.data.torch_datasets import as_dataset
 from distill.devices import resolve_device
 from distill.errors import UserError, require
 from distill.files import new_folder, write_text
@@ -52,7 +52,7 @@ class trained:
 
 
 def compare(
-    data: Dataset,
+    data: Any,
     student: Factory,
     teacher: Factory | trained | None = None,
     strategies: str | Sequence[AnyStrategy] | Mapping[str, AnyStrategy] | None = None,
@@ -77,11 +77,13 @@ def compare(
 ) -> Report:
     """Train every strategy on the same seeds, and report on the study in `out`.
 
+    `data` is a `distill.Dataset`, a PyTorch or Hugging Face data set, or a pair of those for training and test.
     `student` and `teacher` make fresh models: a class, a function or a `functools.partial`. `loss` may map
     names to several losses, each of which is tried with every strategy that uses one. Every call trains anew,
     unless `resume` promises that nothing has changed since the last call with this `out`.
     """
     require(out is not None or not resume, "resume=True needs out=, the folder of the study to continue.")
+    data = as_dataset(data)
     processes, trainer, splitting = Processes.join(), trainer or Trainer(), splitting or Splitting()
     optimizer = optimizer if isinstance(optimizer, Optimizer) else Optimizer(_recipe(optimizer, "optimizer"))
     seen_as = view_named(view) if isinstance(view, str) else _recipe(view, "view")

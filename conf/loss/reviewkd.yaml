@@ -2,5 +2,5 @@
 _target_: distill.losses.ReviewKD
 weight: 5.0
 warmup: 20
-student_layers: preact
+student_layers: stages+pooled
 teacher_layers: preact

@@ -1,7 +1,7 @@
 # @package _global_
-# KDCL (Guo et al. 2020), with the mean of the peers' logits as the target.
+# KDCL-MinLogit (Guo et al. 2020).
 defaults:
-  - override /loss: kl
+  - override /loss: kdcl
 strategy:
   _target_: distill.plan.strategies.kdcl
   pretrain: false

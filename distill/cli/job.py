@@ -2,6 +2,7 @@
 
 import gc
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +11,18 @@ from omegaconf import DictConfig
 
 from distill.cli import naming
 from distill.cli.configs import overrides_of
+from distill.cli.overrides import key_of
 from distill.cli.progress import note, progress_bar
 from distill.cli.setup import check_settings, load_data
 from distill.devices import resolve_device, slot
 from distill.errors import NotApplicable, UserError
 from distill.plan.job import Job
+from distill.plan.names import loss_named
 from distill.plan.settings import Search
 from distill.results import pending
 from distill.runner.run import JobRunner
 from distill.runner.search import search_weight, validation_score
+from distill.tasks.task import CLASSIFICATION
 from distill.training.processes import Processes
 
 log = logging.getLogger(__name__)
@@ -30,6 +34,10 @@ def prepare(composed: DictConfig, hydra: DictConfig) -> Job:
     config, seeds, runtime, strategy, setup = check_settings(composed)
     device = resolve_device(config["device"])
     data, splitting = load_data(config)
+    # The config is composed before the data is read, so its default label loss is that of classification.
+    chosen = any(key_of(override).startswith("label_loss") for override in overrides_of(hydra))
+    if data.task is not CLASSIFICATION and not chosen and hydra.runtime.choices["label_loss"] == "cross_entropy":
+        setup = replace(setup, label_loss=loss_named(data.task.label_loss, "label_loss"))
     return Job(
         data=data,
         strategy=strategy,

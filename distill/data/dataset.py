@@ -3,7 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any, Self
@@ -12,9 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from distill.tasks.task import CLASSIFICATION, UNLABELED, Task
-
-__all__ = ["UNLABELED", "Dataset", "Inputs", "ModelInput", "Tensors", "each", "hashes_of", "tensor_digest"]
+from distill.errors import UserError
+from distill.tasks.task import CLASSIFICATION, REGRESSION, Task
+from distill.tasks.task import UNLABELED as UNLABELED
 
 GATHERED_VALUES = 100_000
 ModelInput = Any  # A batch of examples: a tensor, or a dictionary of tensors.
@@ -41,6 +41,18 @@ def tensor_digest(*tensors: Tensor) -> str:
 def hashes_of(contents: Iterable[bytes]) -> np.ndarray:
     """An int64 for each example, the same in every process."""
     return np.frombuffer(b"".join(hashlib.sha256(content).digest()[:8] for content in contents), "<i8")
+
+
+def standardised(data: "Dataset") -> "Dataset":
+    """A regression's labels scaled by their mean and spread outside the test set. Other tasks stay as they are."""
+    if data.task is not REGRESSION:
+        return data
+    known = data.labels.double().index_fill(0, data.test_rows, torch.nan)
+    known = known[~known.isnan()]
+    if len(known) < 2 or not known.std() > 0:
+        raise UserError(f"The training labels of {data.name} are all the same number, so there is nothing to predict.")
+    scale, shift = float(known.std()), float(known.mean())
+    return replace(data, labels=((data.labels.double() - shift) / scale).float(), units=(scale, shift))
 
 
 class Inputs(ABC):
@@ -134,13 +146,19 @@ class Dataset:
     texts: Callable[[], Sequence[str]] | None = None  # Reads the raw texts, for a model with its own tokenizer.
     few_labels_view: Callable[..., Any] | None = None  # It stands in for `augment` where labels are scarce.
     task: Task = CLASSIFICATION
+    # For regression, `labels` are standardised, and the user's values are labels × scale + shift.
+    units: tuple[float, float] = (1.0, 0.0)
     agreement: bool = False  # The labels are another model's answers, so scores measure agreement with it.
     answers: Callable[[], Sequence[str]] | None = None  # Reads each row's cell of the column that teacher=column names.
 
     @cached_property
     def digest(self) -> str:
-        parts = self.inputs.digest, tensor_digest(self.labels, self.test_rows), self.classes, self.task.name
+        parts = self.inputs.digest, tensor_digest(self.labels, self.test_rows), self.classes, self.task.name, self.units
         return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+    def in_units(self, values: Tensor) -> Tensor:
+        """Labels or outputs as the user knows them."""
+        return values if self.units == (1, 0) else values.double() * self.units[0] + self.units[1]
 
     @cached_property
     def hashes(self) -> np.ndarray:

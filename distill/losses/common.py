@@ -20,6 +20,16 @@ def stackable(function: Loss) -> Loss:
     return function
 
 
+def serves(*tasks: str) -> Callable[[Loss], Loss]:
+    """Mark a loss that has a meaning for these tasks only."""
+
+    def mark(function: Loss) -> Loss:
+        function.tasks = tasks  # type: ignore[attr-defined]
+        return function
+
+    return mark
+
+
 def precise(values: Tensor) -> Tensor:
     """Half precision as float32; float32 and float64 as they are."""
     return values if values.dtype in (torch.float32, torch.float64) else values.float()

@@ -9,9 +9,10 @@ from torch import Tensor, nn
 
 from distill.data.dataset import UNLABELED
 from distill.errors import UserError
-from distill.losses.common import as_map, check_positive, no_autocast, paired_shapes, precise, unit
+from distill.losses.common import as_map, check_positive, no_autocast, paired_shapes, precise, serves, unit
 
 
+@serves("classification")
 class CRD(nn.Module):
     """Pulls an example's two embeddings together and pushes them from remembered ones of other classes.
 

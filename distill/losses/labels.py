@@ -8,7 +8,7 @@ from torch import Tensor
 
 from distill.data.dataset import UNLABELED
 from distill.errors import UserError
-from distill.losses.common import precise, stackable
+from distill.losses.common import alike, precise, serves, stackable
 
 
 def check_smoothing(smoothing: float) -> None:
@@ -22,6 +22,7 @@ def is_label(labels: Tensor, logits: Tensor) -> Tensor:
 
 
 @stackable
+@serves("classification")
 def cross_entropy(student: Tensor, labels: Tensor, smoothing: float = 0.0) -> Tensor:
     """Softmax cross-entropy against (1 − smoothing) · one-hot + smoothing / classes."""
     check_smoothing(smoothing)
@@ -37,14 +38,26 @@ def cross_entropy(student: Tensor, labels: Tensor, smoothing: float = 0.0) -> Te
 
 
 @stackable
+@serves("classification", "multilabel")
 def binary_cross_entropy(student: Tensor, labels: Tensor, smoothing: float = 0.0) -> Tensor:
     """One sigmoid per class, summed over classes, against the same targets as `cross_entropy`."""
     student = precise(student)
+    if labels.is_floating_point():  # Each example has a row of 0s and 1s.
+        check_smoothing(smoothing)
+        target = labels * (1 - smoothing) + smoothing / 2
+        return F.binary_cross_entropy_with_logits(*alike(student, target), reduction="none").sum(-1).mean(-1)
     classes, right, wrong, weights = _constants(*student.shape[-2:], smoothing, student.dtype, student.device)
     labels = labels.unsqueeze(-1)
     target = torch.where(labels == classes, right, wrong)
     target = target if target.shape == student.shape else target.expand_as(student)
     return F.binary_cross_entropy_with_logits(student, target, weights.take(labels), reduction="none").sum((-2, -1))
+
+
+@stackable
+@serves("regression")
+def squared_error(student: Tensor, labels: Tensor) -> Tensor:
+    student, labels = alike(student, labels)
+    return (student - labels).square().mean((-2, -1))
 
 
 @cache

@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from distill.data.dataset import UNLABELED
-from distill.errors import UserError
-from distill.losses.common import TINY, alike, check_positive, stackable
+from distill.errors import UserError, require
+from distill.losses.common import TINY, alike, check_positive, serves, stackable
 from distill.losses.labels import is_label
 from distill.tasks.task import CLASSIFICATION, Task
 
@@ -21,10 +21,11 @@ def mse_logits(student: Tensor, teacher: Tensor) -> Tensor:
 
 
 @stackable
-def mse_probs(student: Tensor, teacher: Tensor) -> Tensor:
+@serves("classification", "multilabel")
+def mse_probs(student: Tensor, teacher: Tensor, task: Task = CLASSIFICATION) -> Tensor:
     """Mean squared difference of the probabilities (Tarvainen and Valpola 2017)."""
     student, teacher = alike(student, teacher)
-    return mse_logits(student.softmax(-1), teacher.softmax(-1))
+    return mse_logits(task.probabilities(student), task.probabilities(teacher))
 
 
 @stackable
@@ -35,6 +36,7 @@ def consistency(student: Tensor, teacher: Tensor, task: Task = CLASSIFICATION) -
 
 
 @stackable
+@serves("classification")
 def sigmoid_kd(student: Tensor, teacher: Tensor) -> Tensor:
     """Binary cross-entropy, summed over classes, against the teacher's sigmoids divided by their sum."""
     student, teacher = alike(student, teacher)
@@ -43,17 +45,21 @@ def sigmoid_kd(student: Tensor, teacher: Tensor) -> Tensor:
 
 
 @stackable
-def kd(student: Tensor, teacher: Tensor, temperature: float = 4.0, standardize: bool = False) -> Tensor:
+def kd(
+    student: Tensor, teacher: Tensor, temperature: float = 4.0, standardize: bool = False, task: Task = CLASSIFICATION
+) -> Tensor:
     """T² · KL(teacher ‖ student) (Hinton et al. 2015), optionally on z-scored logits (Sun et al. 2024)."""
     check_positive(temperature=temperature)
     student, teacher = alike(student, teacher)
     if standardize:
+        require(task is CLASSIFICATION, f"Standardised kd is for classification, not for {task.name}.")
         check_classes(student, "Standardised kd", "every row becomes ±0.707, so the student learns nothing from it")
         student, teacher = z_scores(student), z_scores(teacher)
-    return divergence(student / temperature, teacher / temperature).mean(-1) * temperature**2
+    return task.divergence(student / temperature, teacher / temperature).mean(-1) * temperature**2
 
 
 @stackable
+@serves("classification")
 def dkd(
     student: Tensor, teacher: Tensor, labels: Tensor, alpha: float = 1.0, beta: float = 8.0, temperature: float = 4.0
 ) -> Tensor:
@@ -67,10 +73,12 @@ def dkd(
     labels = torch.where(labels == UNLABELED, teacher.argmax(-1), labels)
     student_sides, student_rest = split_at_label(student / temperature, labels)
     teacher_sides, teacher_rest = split_at_label(teacher / temperature, labels)
+    divergence = CLASSIFICATION.divergence
     each = alpha * divergence(student_sides, teacher_sides) + beta * divergence(student_rest, teacher_rest)
     return each.mean(-1) * temperature**2
 
 
+@serves("classification")
 def dist(student: Tensor, teacher: Tensor, beta: float = 1.0, gamma: float = 1.0, temperature: float = 4.0) -> Tensor:
     """1 − Pearson's correlation of the probabilities, by example (beta) and by class (gamma) (Huang et al. 2022)."""
     check_positive(temperature=temperature)
@@ -83,18 +91,22 @@ def dist(student: Tensor, teacher: Tensor, beta: float = 1.0, gamma: float = 1.0
     return loss * temperature**2
 
 
+def min_logit(logits: Tensor, labels: Tensor) -> Tensor:
+    """An ensemble of the models on the first axis: each class's lowest logit, measured from the label's.
+
+    Their mean's top class stands in for a missing label. Tasks without one right class get the mean.
+    """
+    if labels.is_floating_point():
+        return logits.mean(0)
+    labels = torch.where(labels == UNLABELED, logits.mean(0).argmax(-1), labels)
+    return (logits - logits.gather(-1, labels.expand(logits.shape[:-1]).unsqueeze(-1))).amin(0)
+
+
 def check_classes(logits: Tensor, loss: str, with_two: str = "") -> None:
     if logits.shape[-1] < 2:
         raise UserError(f"{loss} needs at least 2 classes.")
     if logits.shape[-1] == 2 and with_two:
         warnings.warn(f"{loss} with 2 classes: {with_two}. Prefer plain kd.", stacklevel=3)
-
-
-def divergence(student: Tensor, teacher: Tensor) -> Tensor:
-    """KL(softmax(teacher) ‖ softmax(student)) of each row, with 0 · log 0 = 0."""
-    log_teacher = teacher.log_softmax(-1)
-    share = log_teacher.exp()
-    return (share * (log_teacher - student.log_softmax(-1)).masked_fill(share == 0, 0)).sum(-1)
 
 
 def split_at_label(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:

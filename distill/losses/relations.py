@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from distill.losses.common import no_autocast, precise, unit
+from distill.losses.common import TINY, no_autocast, precise, unit
 from distill.losses.features import fitnet
 
 
@@ -40,11 +40,20 @@ def gram(vectors: Tensor) -> Tensor:
 
 def geometry(points: Tensor) -> tuple[Tensor, Tensor]:
     """Distances relative to their mean (batch × batch), and cosines of angles (batch × batch × batch)."""
-    count = len(points)
-    steps = points.unsqueeze(0) - points.unsqueeze(1)  # expanding the square instead would lose a shared offset
+    count, dtype = len(points), points.dtype
+    # Both follow from the squared distances, so no step costs batch × batch × width in memory. Centring the
+    # points and using doubles keeps a shared offset from drowning their differences.
+    products = gram((points - points[:1]).double())
+    lengths = products.diagonal()
+    squares = lengths[:, None] + lengths - 2 * products
+    apart = squares > 1e-13 * (lengths[:, None] + lengths) + TINY**2
     same = torch.eye(count, dtype=torch.bool, device=points.device)
-    distances = torch.linalg.vector_norm(steps, dim=-1).clamp_min(1e-6).masked_fill(same, 0)
-    return distances * (count * (count - 1) / distances.sum()), gram(unit(steps))
+    distances = squares.clamp_min(1e-12).sqrt().masked_fill(same, 0)
+    inverse = (squares.where(apart, 1).rsqrt() * apart).to(dtype)
+    # By the law of cosines, at the first of the three points.
+    doubled = (squares[:, :, None] + squares[:, None, :] - squares).to(dtype)
+    angles = doubled * (inverse / 2)[:, :, None] * inverse[:, None, :]
+    return (distances * (count * (count - 1) / distances.sum())).to(dtype), angles
 
 
 def neighbours(points: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ import inspect
 import math
 from collections.abc import Callable, Mapping
 from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -17,19 +18,27 @@ MOST_TOKENS = 16_384  # In a batch of texts, padding included.
 
 
 def call(module: nn.Module, batch: ModelInput) -> Tensor:
-    """A model's logits. A dictionary's tensors are passed by name, unless the model takes a single argument."""
-    by_name = not isinstance(batch, Tensor) and _takes_names(type(module).forward, tuple(batch))
-    output = module(**batch) if by_name else module(batch)
-    return output["logits"] if isinstance(output, Mapping) else output  # Hugging Face's outputs are mappings.
+    """A model's logits. A dictionary's tensors go to the arguments of their names, or else by position or as one."""
+    if isinstance(batch, Tensor):
+        return as_logits(module(batch))
+    parameters = _parameters(type(module).forward)
+    takes_any = any(it.kind is it.VAR_KEYWORD for it in parameters.values())
+    if all(key.isdecimal() for key in batch):
+        return as_logits(module(*batch.values()))
+    named = {key: value for key, value in batch.items() if takes_any or key in parameters}
+    return as_logits(module(**named) if named else module(batch))
+
+
+def as_logits(output: Any) -> Tensor:
+    """Hugging Face's outputs are mappings, and a regression's may lack their last axis."""
+    if not isinstance(output, Tensor):
+        output = output["logits"] if isinstance(output, Mapping) else output.logits
+    return output.unsqueeze(1) if output.ndim == 1 else output
 
 
 @cache
-def _takes_names(forward: Callable[..., object], keys: tuple[str, ...]) -> bool:
-    try:
-        inspect.signature(forward).bind(None, **dict.fromkeys(keys))
-    except TypeError:
-        return False
-    return True
+def _parameters(forward: Callable[..., object]) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(forward).parameters
 
 
 @torch.no_grad()

@@ -1,6 +1,6 @@
 """What a strategy is made of. These only describe training, which `distill.runner` carries out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import torch
@@ -14,6 +14,18 @@ from distill.plan.settings import Trainer
 from distill.recipe import Recipe
 
 CLEAN = Recipe(views.none)
+
+
+@dataclass(frozen=True, eq=False)
+class OwnView(Recipe):
+    """A view whose noise belongs to one learner. It equals no other."""
+
+    owner: str = ""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, OwnView) and vars(self) == vars(other)
+
+    __hash__ = Recipe.__hash__
 
 
 @dataclass(frozen=True)
@@ -52,6 +64,7 @@ class Learner:
     examples: Examples = field(compare=False, default=Examples())
     train: bool = field(compare=False, default=True)  # False for a model that was trained elsewhere.
     view: Recipe | None = field(compare=False, default=None)  # None takes the data set's.
+    own_noise: bool = field(compare=False, default=False)  # Its view's noise differs from the other learners'.
     # A copy starts each lesson with another learner's weights. With a `decay` it is their moving average.
     copy_of: "Learner | None" = field(compare=False, default=None)
     decay: float | None = field(compare=False, default=None)
@@ -106,6 +119,8 @@ class Term:
     weight: float = 1.0
     view: Recipe | None = None  # What the learner sees for this term, if not its usual view.
     source_view: Recipe | None = None  # What the sources see, if not the learner's view or the loss's clean one.
+    # Makes the target from the sources' logits, stacked on a first axis, and the labels, in place of their mean.
+    combine: Callable[[Tensor, Tensor], Tensor] | None = None
 
     def views(self, learner: Learner) -> tuple[Recipe, Recipe]:
         """The learner's view and the sources'."""

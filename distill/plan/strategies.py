@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from distill.errors import UserError
+from distill.losses.logits import min_logit
 from distill.models.constant import Constant
 from distill.models.linear import Linear
 from distill.plan.lessons import Examples, Learner, Lesson
@@ -55,9 +56,14 @@ def _from_each_other(setup: Setup, peers: list[Learner]) -> list[Lesson]:
 
 
 def kdcl(setup: Setup) -> list[Lesson]:
-    """Every peer learns from the mean of all peers' outputs."""
-    peers = setup.peers()
-    return [*setup.pretraining(*peers), Lesson(dict.fromkeys(peers, setup.learning_from(*peers, ensemble=True)))]
+    """KDCL-MinLogit (Guo et al. 2020): each peer has its own view, and all learn from one ensemble of their logits."""
+    student, *others = setup.peers()
+    peers = [student, *(replace(peer, own_noise=True) for peer in others)]
+    terms = [
+        replace(term, combine=min_logit) if term.sources else term
+        for term in setup.learning_from(*peers, ensemble=True)
+    ]
+    return [*setup.pretraining(*peers), Lesson(dict.fromkeys(peers, terms))]
 
 
 def self_training(setup: Setup) -> list[Lesson]:

@@ -25,6 +25,7 @@ def check_lessons(lessons: Sequence[Lesson], seed: int, runner: LessonRunner) ->
     trained: set[Learner] = set()
     notes: list[str] = []
     for lesson in map(runner.with_defaults, lessons):
+        _check_task(lesson, runner.data.task.name)
         for source in lesson.frozen:
             ready = not source.train or (source.copy_of or source) in trained or source.decay is not None
             require(ready, f"The {source.name} teaches before any lesson has trained it.")
@@ -42,6 +43,19 @@ def check_lessons(lessons: Sequence[Lesson], seed: int, runner: LessonRunner) ->
         else:
             one_step(trial(lesson, pool[:EXAMPLES], seed, runner, notes))
     return list(dict.fromkeys(notes))
+
+
+def _check_task(lesson: Lesson, task: str) -> None:
+    require(
+        lesson.surest is None or task == "classification",
+        f"Rounds keep the shares of classes, so they cannot serve {task}. Leave out strategy.rounds.",
+    )
+    for term in lesson.all_terms:
+        tasks = getattr(term.loss.recipe.target, "tasks", [task])
+        if task not in tasks:
+            raise NotApplicable(
+                f"The loss {term.loss.recipe.name} is for {' and '.join(tasks)}, and cannot serve {task}."
+            )
 
 
 def one_step(step: TrainStep) -> None:

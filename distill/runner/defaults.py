@@ -6,7 +6,7 @@ from dataclasses import replace
 from distill.data.dataset import Dataset
 from distill.data.splits import Split, Splitting
 from distill.models.protocol import SuggestsEpochs
-from distill.plan.lessons import CLEAN, Learner, Lesson
+from distill.plan.lessons import CLEAN, Learner, Lesson, OwnView
 from distill.plan.settings import Trainer
 from distill.recipe import Recipe
 from distill.training.batches import labelled_sizes
@@ -33,11 +33,12 @@ def learner_with_defaults(learner: Learner, data: Dataset, splitting: Splitting,
     settles = not (splitting.selects or trainer.epochs or full_batch_steps(optimizer))
     scarce = len(split.unlabeled) > 0 or splitting.has_few_labels(data)
     view = data.augment or (data.few_labels_view if scarce else None)
+    chosen = learner.view or (Recipe(view) if view and not full_batch_steps(optimizer) else CLEAN)
     return replace(
         learner,
         trainer=replace(trainer, epochs=epochs, evaluate_every=every),
         optimizer=replace(optimizer, schedule=optimizer.schedule or ("cosine" if settles else "constant")),
-        view=learner.view or (Recipe(view) if view and not full_batch_steps(optimizer) else CLEAN),
+        view=OwnView(chosen.target, chosen.options, learner.name) if learner.own_noise and chosen != CLEAN else chosen,
     )
 
 

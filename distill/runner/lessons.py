@@ -136,7 +136,9 @@ class LessonRunner:
         """All that determines a lesson, whatever the seed. Roles do not, so that strategies share more."""
         learners = []
         for who, terms in lesson.terms.items():
-            own = [(it.loss, it.weight, it.views(who), [(s.name, s.decay) for s in it.sources]) for it in terms]
+            own = [
+                (it.loss, it.weight, it.views(who), it.combine, [(s.name, s.decay) for s in it.sources]) for it in terms
+            ]
             learners.append((who.name, who.model, who.optimizer, own))
         runtime = self.compute.runtime
         return fingerprint(

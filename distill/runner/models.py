@@ -8,11 +8,13 @@ from torch import Tensor, nn
 
 from distill.data.dataset import Dataset, Inputs
 from distill.errors import UserError
+from distill.models.inference import as_logits
 from distill.models.protocol import AcceptsKinds, FitsItself, HasDigest, OwnInputs, Prepares
 from distill.models.saved import load_model, read_weights
 from distill.plan.lessons import CLEAN, Learner, Lesson
 from distill.recipe import Recipe
 from distill.seeding import stream
+from distill.tasks.task import REGRESSION
 from distill.training.compute import Compute
 
 
@@ -40,7 +42,8 @@ class Models:
         data, form = self.data, self.data.inputs.form
         size = {"vocabulary_size": len(form["vocabulary"])} if "vocabulary" in form else {"shape": form.get("shape")}
         facts = {"classes": len(data.classes), "class_names": data.classes, "task": data.task.name, "seed": seed}
-        return Recipe(learner.model.target, learner.model.arguments(**facts, **size))
+        pairs = {"pairs": True, "separator": form["separator"]} if "separator" in form else {}
+        return Recipe(learner.model.target, learner.model.arguments(**facts, **size, **pairs))
 
     def build(self, learner: Learner, seed: int, weights: Path | None = None) -> nn.Module:
         """The model with its initial weights, or with those that a lesson saved in the folder `weights`."""
@@ -55,7 +58,14 @@ class Models:
                 module.load_state_dict(read_weights(weights))
             elif isinstance(module, Prepares):
                 module.prepare(self.data)
+        if not learner.train and self.data.task is REGRESSION and "seen" not in vars(module):
+            module.register_forward_hook(
+                self._standardised
+            )  # A model from outside distill answers in the user's units.
         return module.to(self.compute.device)
+
+    def _standardised(self, module: nn.Module, inputs: Any, output: Any) -> Tensor:
+        return (as_logits(output) - self.data.units[1]) / self.data.units[0]
 
     def inputs(self, learner: Learner, module: nn.Module) -> Inputs:
         """The examples in this learner's form, on the device."""

@@ -103,7 +103,7 @@ def scored(states: States, seed: int, runner: LessonRunner) -> list[Result]:
 
 def outputs(runner: LessonRunner, seed: int, name: str, logits: dict[str, Any] | None = None) -> Outputs:
     rows = getattr(runner.split(seed), name)
-    return Outputs(rows.numpy(), runner.data.labels[rows].numpy(), logits or {})
+    return Outputs(rows.numpy(), runner.data.in_units(runner.data.labels[rows]).numpy(), logits or {})
 
 
 def record(study: Study, condition: Condition, seed: int, states: States, runner: LessonRunner) -> None:
@@ -111,7 +111,7 @@ def record(study: Study, condition: Condition, seed: int, states: States, runner
     logits: dict[str, dict[str, Any]] = {"test": {}, "validation": {}}
     for result, state in zip(results, states.values(), strict=True):
         for name, values in state.outputs.items():
-            logits[name][result.learner] = values.numpy()
+            logits[name][result.learner] = runner.data.in_units(values).numpy()
         if state.model:
             result.model_path = f"models/{condition.folder}/seed-{seed}/{result.learner}"
             with study.lock(), atomic(study.folder / result.model_path) as scratch:

@@ -22,4 +22,5 @@ class Scorer:
     def __call__(self, logits: Tensor, rows: Tensor) -> tuple[float, float]:
         """The metric and the cost."""
         labels = self.data.labels[rows]
-        return self.metric(logits.numpy(), labels.numpy()), float(self.cost.target(logits, labels, **self.cost.options))
+        score = self.metric(self.data.in_units(logits).numpy(), self.data.in_units(labels).numpy())
+        return score, float(self.cost.target(logits, labels, **self.cost.options))

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from distill.data.splits import Split
 from distill.models.protocol import FitsItself, Seen
-from distill.models.saved import SavedModel, read_seen, save_model
+from distill.models.saved import Calibration, SavedModel, read_seen, save_model
 from distill.plan.lessons import Learner, Lesson
 from distill.runner.checkpoints import Checkpoints
 from distill.runner.defaults import ramp_steps
@@ -154,6 +154,7 @@ class LessonTrainer:
         seen += [read_seen(model) for who in lesson.learners if (model := states.get(who, LearnerState()).model)]
         dataset = self.models.data
         for number, (learner, module) in enumerate(selector.models.items()):
-            saved = SavedModel(module, dataset.classes, self.models.inputs(learner, module).form, dataset.task)
+            form, (scale, shift) = self.models.inputs(learner, module).form, dataset.units
+            saved = SavedModel(module, dataset.classes, form, dataset.task, Calibration(scale, [shift]))
             recipe = self.models.recipe(learner, data.seed)
             save_model(folder / str(number), saved, recipe, np.unique(np.concatenate(seen)))

@@ -1,8 +1,10 @@
 """A task says what a label is: how it is learnt, and how a model's outputs become predictions."""
 
+import math
 from abc import ABC, abstractmethod
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from distill.errors import UserError
@@ -13,11 +15,11 @@ UNLABELED = -1
 class Task(ABC):
     name: str
     label_loss: str  # The name of its default loss against labels.
-    missing: float  # What stands in `labels` for an example without one.
+    missing: float = math.nan  # What stands in `labels` for an example without one.
 
-    @abstractmethod
     def is_labelled(self, labels: Tensor) -> Tensor:
         """A boolean for each row."""
+        return ~labels[:, 0].isnan()
 
     @abstractmethod
     def strata(self, labels: Tensor) -> Tensor:
@@ -37,6 +39,10 @@ class Task(ABC):
     @abstractmethod
     def constant(self, labels: Tensor, width: int) -> Tensor:
         """The best outputs for a model that ignores its input."""
+
+    @abstractmethod
+    def divergence(self, student: Tensor, teacher: Tensor) -> Tensor:
+        """KL(teacher ‖ student) for each row, between the distributions over labels that the outputs stand for."""
 
     def sharpened(self, outputs: Tensor, factor: float) -> Tensor:
         return outputs * factor
@@ -69,9 +75,72 @@ class Classification(Task):
     def constant(self, labels: Tensor, width: int) -> Tensor:
         return torch.bincount(labels, minlength=width).clamp_min(0.5).log()
 
+    def divergence(self, student: Tensor, teacher: Tensor) -> Tensor:
+        log_teacher = teacher.log_softmax(-1)
+        share = log_teacher.exp()
+        return (share * (log_teacher - student.log_softmax(-1)).masked_fill(share == 0, 0)).sum(-1)  # 0 · log 0 = 0
 
-CLASSIFICATION = Classification()
-TASKS: dict[str, Task] = {task.name: task for task in (CLASSIFICATION,)}
+
+class Multilabel(Task):
+    """A label is a row of 0s and 1s, and the outputs are a logit for each of its places."""
+
+    name, label_loss = "multilabel", "binary_cross_entropy"
+
+    def strata(self, labels: Tensor) -> Tensor:
+        """Each row's rarest label, which is the one that a split could lose."""
+        return (labels / labels.sum(0).clamp_min(1)).argmax(1)
+
+    def probabilities(self, outputs: Tensor) -> Tensor:
+        return outputs.sigmoid()
+
+    def predictions(self, outputs: Tensor) -> Tensor:
+        return (outputs > 0).float()
+
+    def confidence(self, outputs: Tensor) -> Tensor:
+        """That of the least certain label."""
+        return outputs.abs().amin(-1).sigmoid()
+
+    def constant(self, labels: Tensor, width: int) -> Tensor:
+        return ((labels.sum(0) + 0.5) / (len(labels) + 1)).logit()
+
+    def divergence(self, student: Tensor, teacher: Tensor) -> Tensor:
+        own, best = (
+            F.binary_cross_entropy_with_logits(it, teacher.sigmoid(), reduction="none") for it in (student, teacher)
+        )
+        return (own - best).sum(-1)
+
+
+class Regression(Task):
+    """A label is one number, in a column. Models learn it standardised: see `Dataset.units`."""
+
+    name, label_loss = "regression", "squared_error"
+
+    def strata(self, labels: Tensor) -> Tensor:
+        return torch.zeros(len(labels), dtype=torch.int64)
+
+    def probabilities(self, outputs: Tensor) -> Tensor:
+        """There are none, so losses that compare probabilities compare the numbers themselves."""
+        return outputs
+
+    def predictions(self, outputs: Tensor) -> Tensor:
+        return outputs
+
+    def confidence(self, outputs: Tensor) -> Tensor:
+        raise UserError("A predicted number has no confidence, so regression has no loss.threshold or strategy.rounds.")
+
+    def constant(self, labels: Tensor, width: int) -> Tensor:
+        return labels.mean(0)
+
+    def divergence(self, student: Tensor, teacher: Tensor) -> Tensor:
+        """That of two normal distributions with variance ½."""
+        return (student - teacher).square().sum(-1)
+
+    def sharpened(self, outputs: Tensor, factor: float) -> Tensor:
+        return outputs
+
+
+CLASSIFICATION, MULTILABEL, REGRESSION = Classification(), Multilabel(), Regression()
+TASKS: dict[str, Task] = {task.name: task for task in (CLASSIFICATION, MULTILABEL, REGRESSION)}
 
 
 def task_named(name: str) -> Task:

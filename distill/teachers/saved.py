@@ -17,6 +17,7 @@ from distill.models.inference import call
 from distill.models.protocol import EncodesTexts, NamesLayers, OwnInputs
 from distill.models.renormalize import Renormalize
 from distill.models.saved import load_model
+from distill.tasks.task import REGRESSION
 from distill.teachers.class_order import teacher_columns
 
 SOURCE = "source"
@@ -26,6 +27,7 @@ class Saved(nn.Module):
     """`path` is a `model_path` of an earlier study. `allow` lists the packages whose code it may run."""
 
     columns: Tensor
+    units: Tensor
 
     def __init__(
         self,
@@ -41,6 +43,10 @@ class Saved(nn.Module):
         saved = load_model(self.folder, allow)
         self.model, self.form, self.calibration = saved.module, saved.form, saved.calibration
         self.seen = vars(saved.module)["seen"]
+        self.task = saved.task
+        if saved.task is REGRESSION:  # Its one output needs no name, but must be scaled as this data's labels are.
+            class_order = class_names[:1]
+            self.register_buffer("units", torch.tensor([1.0, 0.0]))
         self.register_buffer("columns", torch.tensor(teacher_columns(saved.classes, class_names, class_order)))
         self.renormalize = Renormalize(self.form["shape"][0]) if self.form["kind"] == "image" else nn.Identity()
         if isinstance(self.model, NamesLayers) and isinstance(layers := self.model.layers, dict):
@@ -59,6 +65,10 @@ class Saved(nn.Module):
             raise UserError(
                 f"{self.folder} has other columns or scaling than {data.name}. Use the same table and split."
             )
+        if self.task is not data.task:
+            raise UserError(f"{self.folder} was trained for {self.task.name}, but {data.name} is for {data.task.name}.")
+        if self.task is REGRESSION:
+            self.units.copy_(torch.tensor(data.units))
         if isinstance(self.renormalize, Renormalize):
             self.renormalize.fit(given, self.form)
 
@@ -76,7 +86,8 @@ class Saved(nn.Module):
         return self.model.encode(texts) if isinstance(self.model, EncodesTexts) else tokens.encode(texts, self.form)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.calibration(call(self.model, self.renormalize(inputs))).index_select(1, self.columns)
+        outputs = self.calibration(call(self.model, self.renormalize(inputs))).index_select(1, self.columns)
+        return (outputs - self.units[1]) / self.units[0] if self.task is REGRESSION else outputs
 
     def save_extras(self, folder: Path) -> None:
         shutil.copytree(self.folder, folder / SOURCE, copy_function=shutil.copyfile)

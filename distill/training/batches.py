@@ -17,7 +17,7 @@ from torch import Tensor
 
 from distill.data.dataset import Inputs, ModelInput, each, tensors_of
 from distill.data.views import NOISE_WIDTH
-from distill.plan.lessons import CLEAN, Learner, Lesson
+from distill.plan.lessons import CLEAN, Learner, Lesson, OwnView
 from distill.recipe import Recipe
 from distill.seeding import permutation, seed_everything, stream, uniform
 from distill.tasks.task import Task
@@ -160,7 +160,8 @@ class Batches:
         """A function of a batch, each seed's number of examples in it, and the step."""
         function = partial(view.target, **view.arguments(form=form))
         required = [it for it in inspect.signature(function).parameters.values() if it.default is it.empty]
-        streams = [stream(seed, view.name, sorted(view.options.items()), place) for seed in self.streams]
+        owner = view.owner if isinstance(view, OwnView) else ""
+        streams = [stream(seed, view.name + owner, sorted(view.options.items()), place) for seed in self.streams]
         keys = torch.tensor(streams, device=self.compute.device)
 
         def apply(batch: ModelInput, examples: int, step: int) -> ModelInput:

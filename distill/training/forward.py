@@ -16,6 +16,7 @@ from distill.training.compute import Compute
 from distill.training.stacking import StackedDropout, stack
 
 LOGITS = ""
+LAYER_NAMES = {"pooled", "hint", "last", "stages", "preact", "blocks", "last_attention"}
 Outputs = dict[str, Tensor]  # By layer. Each is (seeds, examples, ...).
 
 
@@ -114,10 +115,12 @@ def resolve_layers(model: nn.Module | None, wanted: str | Sequence[str] | None) 
     else:
         head = [f"{path}:input" for path, module in modules.items() if isinstance(module, nn.Linear)][-1:]
         defaults = {"pooled": head, "hint": head, "last": head}
-    if isinstance(wanted, str) and wanted in ("pooled", "hint", "last", "stages", "preact"):
-        if not defaults.get(wanted):
-            raise NotApplicable(f"{type(model).__name__} has no '{wanted}' layers for this loss; name them by path.")
-        return list(defaults[wanted])
+    if isinstance(wanted, str) and set(names := wanted.split("+")) <= LAYER_NAMES:
+        if lacking := [name for name in names if not defaults.get(name)]:
+            raise NotApplicable(
+                f"{type(model).__name__} has no '{lacking[0]}' layers for this loss; name them by path."
+            )
+        return [layer for name in names for layer in defaults[name]]
     layers = [wanted] if isinstance(wanted, str) else list(wanted)
     for layer in layers:
         if layer.removesuffix(":input") not in modules:

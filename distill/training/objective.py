@@ -33,11 +33,13 @@ class BoundTerm:
         loss, (view, source_view) = term.loss, term.views(learner)
         self.loss, self.task, self.weight = loss, task, term.weight * loss.weight
         self.own = Pass(learner, view, True)
-        # A peer's training pass serves as the target too, unless the target should be free of dropout.
+        # A peer's own training pass serves as the target too, unless the target should be free of dropout.
+        peers = {} if loss.clean else {peer: term.source_view or term.views(peer)[0] for peer in lesson.terms}
         self.sources = [
-            Pass(source, source_view if source in models else CLEAN, source in lesson.terms and not loss.clean)
+            Pass(source, peers.get(source, source_view) if source in models else CLEAN, source in peers)
             for source in term.sources
         ]
+        self.combine = term.combine
         if self.sources == [self.own]:
             raise UserError(
                 f"The {learner.name}'s target would be its own output, which teaches nothing. Add loss.clean=true."
@@ -52,9 +54,9 @@ class BoundTerm:
         self.stackable = getattr(loss.recipe.target, "stackable", False) and not loss.on_features
         self.extras = self._extras(loss.recipe.target)
 
-    def build(self, sample: Mapping[Pass, Sequence[Outputs]], device: torch.device, **facts: Any) -> None:
+    def build(self, sample: Mapping[Pass, Sequence[Outputs]], batch: Batch, device: torch.device, **facts: Any) -> None:
         """Make a loss with parameters, sized from the outputs for a sample batch."""
-        shapes = [[tuple(tensor.shape[2:]) for tensor in tensors] for tensors in self._tensors(sample)]
+        shapes = [[tuple(tensor.shape[2:]) for tensor in tensors] for tensors in self._tensors(sample, batch)]
         module = self.loss.recipe.build(student_shapes=shapes[0], teacher_shapes=shapes[1], **facts).to(device)
         self.module = self.function = module
         self.extras = self._extras(module.forward)
@@ -62,7 +64,7 @@ class BoundTerm:
     def __call__(self, outputs: Mapping[Pass, Sequence[Outputs]], batch: Batch, epoch: float, share: float) -> Tensor:
         """One value for each seed, at this point of the lesson. A loss on labels sees only the labelled part."""
         if self.sources:
-            own, targets = self._tensors(outputs)
+            own, targets = self._tensors(outputs, batch)
         else:
             own, targets = [outputs[self.own][0][self.layers[0]]], [batch[0].labels]
         extras = {}
@@ -92,7 +94,7 @@ class BoundTerm:
             raise UserError(f"{self.loss.recipe.name} must return one number, not shape {tuple(values[0].shape)}.")
         return sum(values[1:], values[0])
 
-    def _tensors(self, outputs: Mapping[Pass, Sequence[Outputs]]) -> tuple[list[Tensor], list[Tensor]]:
+    def _tensors(self, outputs: Mapping[Pass, Sequence[Outputs]], batch: Batch) -> tuple[list[Tensor], list[Tensor]]:
         """The learner's outputs and its targets, by layer. No gradient reaches a teacher or a peer."""
         own = [_joined([part[layer] for part in outputs[self.own]]) for layer in self.layers]
         each = [
@@ -102,6 +104,10 @@ class BoundTerm:
         targets = each[0] if len(each) == 1 else [torch.stack(layer).mean(0) for layer in zip(*each, strict=True)]
         if not self.sources or self.source_layers[0] != [LOGITS]:
             return own, targets
+        if self.combine:
+            targets = [
+                self.combine(torch.stack([layers[0] for layers in each]), _joined([part.labels for part in batch]))
+            ]
         target = targets[0] if self.loss.sharpen == 1 else self.task.sharpened(targets[0], self.loss.sharpen)
         if not (self.loss.threshold or self.has_gaps):
             return own, [target]

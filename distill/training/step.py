@@ -1,17 +1,15 @@
 """One training step of a lesson, for a group of seeds: the forward passes, the losses and the updates."""
 
-import random
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from distill.models import fast
 from distill.plan.lessons import CLEAN, Learner, Lesson
-from distill.seeding import seed_everything, stream
+from distill.seeding import random_state_kept, seed_everything, stream
 from distill.training.batches import Batch, Batches
 from distill.training.compute import Compute
 from distill.training.forward import LOGITS, Forward, Outputs
@@ -144,11 +142,12 @@ class TrainStep:
         data, batches = self.batches.data[0], self.batches
         all_labels = batches.task.no_labels(data.labels, len(batches.inputs[self.lesson.lead]))
         facts = {"all_labels": all_labels.index_put_((data.rows,), data.labels), "train_rows": batches.rows[0]}
-        with _keeping_random_state(self.compute.device):
-            sample = self._outputs(next(self.batches_from(0)), may_train=False)
+        with random_state_kept(self.compute.device):
+            batch = next(self.batches_from(0))
+            sample = self._outputs(batch, may_train=False)
             torch.default_generator.manual_seed(stream(data.stream, "losses"))
             for term in terms:
-                term.build(sample, self.compute.device, **facts)
+                term.build(sample, batch, self.compute.device, **facts)
 
     def settle(self) -> None:
         for updater in self.updaters.values():
@@ -158,7 +157,7 @@ class TrainStep:
     def running(self) -> Iterator[None]:
         """Afterwards the optimizers let go of the models, and the caller's random state is as it was."""
         kernels = nullcontext() if self.compute.runtime.fast else fast.disabled()
-        with _keeping_random_state(self.compute.device), kernels:
+        with random_state_kept(self.compute.device), kernels:
             yield
         for updater in self.updaters.values():
             updater.release()
@@ -173,14 +172,3 @@ class TrainStep:
     def _stateful(self) -> list[Any]:
         models = [self.forwards[learner].module for learner in self.terms]
         return [*models, *self.loss_modules.values(), *self.updaters.values(), *self.hooks]
-
-
-@contextmanager
-def _keeping_random_state(device: torch.device) -> Iterator[None]:
-    python_state, numpy_state = random.getstate(), np.random.get_state()
-    try:
-        with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
-            yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)

@@ -1,0 +1,2 @@
+# For regression, on the standardised labels.
+_target_: distill.losses.squared_error
