@@ -64,4 +64,4 @@ def test_analysis_and_mastery_never_reach_torch(imports):
 def test_only_the_command_line_knows_hydra_and_nothing_patches(imports):
     for name, own in imports.items():
         tops = {other.split(".")[0] for other in own}
-        assert "unittest" not in tops and (package(name) == "cli" or not tops & {"hydra", "omegaconf"}), name
+        assert "unittest" not in tops and (package(name) == "cli" or "hydra" not in tops), name

@@ -1,4 +1,6 @@
 # @package _global_
+defaults:
+  - override /loss: kd
 teacher:
   _target_: distill.teachers.huggingface.HuggingFace
   name: null  # a model on the Hugging Face Hub, or a folder

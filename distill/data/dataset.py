@@ -16,6 +16,8 @@ from distill.errors import UserError
 from distill.tasks.task import CLASSIFICATION, REGRESSION, Task
 from distill.tasks.task import UNLABELED as UNLABELED
 
+# A pair of texts is one string with the separator between them, and the sign stands for it among words.
+PAIR_SEPARATOR, PAIR_SIGN = "\x1e", "␞"
 GATHERED_VALUES = 100_000
 ModelInput = Any  # A batch of examples: a tensor, or a dictionary of tensors.
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from distill.data.dataset import Dataset, Tensors
+from distill.data.dataset import Dataset, Tensors, standardised
 from distill.data.splits import hold_out_share
 from distill.data.table_files import TableFiles, full_path
 from distill.data.tables import Table, read_table
@@ -96,7 +96,7 @@ def load(
     inputs = Rows(encoded, form)
     inputs.cells = cells
     answers = [cell for piece in pieces.values() for cell in piece.answers]
-    return Dataset(
+    data = Dataset(
         files.name,
         inputs,
         labels,
@@ -107,6 +107,7 @@ def load(
         agreement=collected.agreement,
         answers=(lambda: answers) if answer_column else None,
     )
+    return standardised(data)
 
 
 def input_columns(

@@ -30,7 +30,7 @@ def none(batch: ModelInput) -> ModelInput:
 
 
 @by_example
-def words(tokens: Tensor, noise: Tensor, drop: float = 0.3) -> Tensor:
+def words(tokens: Tensor, noise: Tensor, drop: float = 0.3, form: dict[str, Any] | None = None) -> Tensor:
     """Drop each token with the probability `drop`, and close the gaps. A text keeps at least one token."""
     if not isinstance(tokens, Tensor) or tokens.is_floating_point() or tokens.ndim != 2:
         raise UserError("view=words is for texts.")
@@ -39,6 +39,8 @@ def words(tokens: Tensor, noise: Tensor, drop: float = 0.3) -> Tensor:
     draws = uniform((noise[:, 0] * 2**24).long() << 24 | (noise[:, 1] * 2**24).long(), tokens.shape[1])
     draws = draws.masked_fill(tokens == 0, -1)
     kept = draws >= draws.amax(1, keepdim=True).clamp(0, drop)
+    if form and "separator" in form:
+        kept |= tokens == form["separator"]
     places = kept.cumsum(1) * kept  # Dropped tokens land in an extra first column.
     return tokens.new_zeros(len(tokens), tokens.shape[1] + 1).scatter_(1, places, tokens)[:, 1:].contiguous()
 

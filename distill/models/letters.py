@@ -13,11 +13,10 @@ import numpy as np
 import torch
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 
-from distill.data.dataset import Dataset, tensor_digest
-from distill.data.tokens import PAIR_SEPARATOR, Tokens
+from distill.data.dataset import PAIR_SEPARATOR, PAIR_SIGN, Dataset, tensor_digest
+from distill.data.tokens import Tokens
 from distill.errors import UserError
 
-PAIR_SIGN = "␞"
 PADDING = "[PAD]"
 TEXTS_AT_ONCE = 16_384
 # Symbols, and the characters of scripts without spaces, are words by themselves.

@@ -24,15 +24,16 @@ class TextLSTM(TextModel):
         dropout: float = 0.0,
         vectors: str | None = None,
         encoder: str | None = None,
+        separator: int | None = None,
     ) -> None:
-        super().__init__(vocabulary_size, width, dropout, vectors, encoder)
+        super().__init__(vocabulary_size, width, dropout, vectors, encoder, separator)
         require_positive(classes=classes, hidden=hidden)
         # Two modules, as nn.LSTM's own second direction would start in the padding.
         self.directions = nn.ModuleList(nn.LSTM(width, hidden, batch_first=True) for _ in range(1 + bidirectional))
-        self.head = nn.Linear(hidden * len(self.directions), classes)
+        self.head = self.make_head(hidden * len(self.directions), classes)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        return self.head(self.dropout(last_states(tokens, self.embedding, list(self.directions))))
+        return self.head(self.dropout(last_states(self.texts(tokens), self.embedding, list(self.directions))))
 
 
 def last_states(tokens: Tensor, table: WordTable, directions: list[Any]) -> Tensor:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from tokenizers import models
 
-from distill.models.letters import PADDING, PAIR_SIGN, OwnTokens, letters, word_tokenizer
+from distill.data.dataset import PAIR_SIGN
+from distill.models.letters import PADDING, OwnTokens, letters, word_tokenizer
 
 if TYPE_CHECKING:
     from distill.models.pretrained.encoder import SentenceEncoder

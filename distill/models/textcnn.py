@@ -29,8 +29,9 @@ class TextCNN(TextModel):
         dropout: float = 0.0,
         vectors: str | None = None,
         encoder: str | None = None,
+        separator: int | None = None,
     ) -> None:
-        super().__init__(vocabulary_size, width, dropout, vectors, encoder)
+        super().__init__(vocabulary_size, width, dropout, vectors, encoder, separator)
         require_positive(classes=classes, channels=channels, second_kernel=second_kernel)
         if min(kernels, default=0) < 1:
             raise UserError(f"kernels must be one or more sizes of at least 1, not {list(kernels)}.")
@@ -44,7 +45,7 @@ class TextCNN(TextModel):
             across = nn.Conv1d(channels, second_channels, second_kernel)
             self.second = nn.Sequential(nn.Unflatten(1, (channels, len(kernels))), across, nn.ReLU(), nn.Flatten())
             features = second_channels * (len(kernels) - second_kernel + 1)
-        self.head = nn.Linear(features, classes)
+        self.head = self.make_head(features, classes)
 
     @property
     def most_tokens(self) -> int | None:
@@ -52,7 +53,7 @@ class TextCNN(TextModel):
         return 2**18 if fast.applies(self.embedding, *self.convolutions) else None
 
     def forward(self, tokens: Tensor) -> Tensor:
-        pooled = max_over_time(tokens, self.embedding, list(self.convolutions))
+        pooled = max_over_time(self.texts(tokens), self.embedding, list(self.convolutions))
         return self.head(self.dropout(self.second(pooled.relu().flatten(1))))
 
 

@@ -15,6 +15,8 @@ from distill.models import fast
 if TYPE_CHECKING:
     from distill.models.fast.distinct import Texts
 
+PAIR_UNITS = 256
+
 
 class LazyOptimizer(Protocol):
     """An optimizer that leaves a table's rows out of date until they are read."""
@@ -67,14 +69,32 @@ class WordTable(nn.Embedding):
         return bags.sum_words(*self.distinct(tokens))
 
 
+class PairHead(nn.Sequential):
+    """Classifies a pair from its texts' features u and v, through u, v, |u − v| and u × v."""
+
+    def __init__(self, features: int, classes: int) -> None:
+        super().__init__(nn.Linear(4 * features, PAIR_UNITS), nn.ReLU(), nn.Linear(PAIR_UNITS, classes))
+
+    def forward(self, input: Tensor) -> Tensor:
+        u, v = input.unflatten(0, (2, -1)).unbind()
+        return super().forward(torch.cat([u, v, (u - v).abs(), u * v], 1))
+
+
 class TextModel(nn.Module):
     """What the text models share: a word table, which may start from a file of word vectors or from an encoder."""
 
     accepts = ("text",)
 
     def __init__(
-        self, vocabulary_size: int, width: int, dropout: float, vectors: str | None, encoder: str | None
+        self,
+        vocabulary_size: int,
+        width: int,
+        dropout: float,
+        vectors: str | None,
+        encoder: str | None,
+        separator: int | None,
     ) -> None:
+        """With a `separator`, an example is two texts with that word between them, and both are read alike."""
         super().__init__()
         require_positive(vocabulary_size=vocabulary_size, width=width)
         require_share(dropout=dropout)
@@ -82,7 +102,22 @@ class TextModel(nn.Module):
             raise UserError("A word table starts from `vectors` or from `encoder`. Set one of the two to null.")
         self.embedding = WordTable(vocabulary_size, width)
         self.dropout = nn.Dropout(dropout)
-        self.vectors, self.encoder = vectors, encoder
+        self.vectors, self.encoder, self.separator = vectors, encoder, separator
+
+    def make_head(self, features: int, classes: int) -> nn.Module:
+        if self.separator is None:
+            return nn.Linear(features, classes)
+        vars(self)["layers"] = {name: ["head.2:input"] for name in ("pooled", "hint", "last")}  # One row for each pair.
+        return PairHead(features, classes)
+
+    def texts(self, tokens: Tensor) -> Tensor:
+        """The batch's texts. Of pairs, all the first ones come before all the second ones."""
+        if self.separator is None:
+            return tokens
+        places = torch.arange(tokens.shape[1], device=tokens.device)
+        ends = ((tokens == self.separator).long().cumsum(1) == 0).sum(1, keepdim=True)
+        second = nn.functional.pad(tokens, (0, 1)).gather(1, (places + ends + 1).clamp(max=tokens.shape[1]))
+        return torch.cat([tokens * (places < ends), second])
 
     def prepare(self, data: Dataset) -> None:
         if self.encoder is not None:

@@ -153,8 +153,9 @@ class LessonTrainer:
         seen = [self.models.data.hashes[rows], *(self.seen_elsewhere.get(who, rows[:0]) for who in lesson.learners)]
         seen += [read_seen(model) for who in lesson.learners if (model := states.get(who, LearnerState()).model)]
         dataset = self.models.data
+        columns = {key: value for key, value in dataset.inputs.form.items() if key in ("text_column", "label_column")}
         for number, (learner, module) in enumerate(selector.models.items()):
-            form, (scale, shift) = self.models.inputs(learner, module).form, dataset.units
+            form, (scale, shift) = self.models.inputs(learner, module).form | columns, dataset.units
             saved = SavedModel(module, dataset.classes, form, dataset.task, Calibration(scale, [shift]))
             recipe = self.models.recipe(learner, data.seed)
             save_model(folder / str(number), saved, recipe, np.unique(np.concatenate(seen)))

@@ -11,8 +11,7 @@ import torch.nn.functional as F
 from scipy import sparse
 from torch import Tensor
 
-from distill.data.dataset import Dataset, Inputs, tensor_digest
-from distill.data.tokens import PAIR_SEPARATOR
+from distill.data.dataset import PAIR_SEPARATOR, Dataset, Inputs, tensor_digest
 from distill.errors import UserError
 from distill.files import read_json, write_json
 from distill.models.letters import OwnTokens, dataset_letters, letters, once_per_dataset, raw_texts

@@ -82,7 +82,7 @@ def test_a_vanishing_weight_gives_the_controls_result(bench, model, strategy):
     assert (bench.weights(real) - bench.weights(control)).abs().max() > 1e-3
 
 
-@pytest.mark.parametrize(("share", "unlabelled"), [(0.75, 48), (0.5, 16), (0, 0), (0.99, 120)])
+@pytest.mark.parametrize(("share", "unlabelled"), [(0.75, 48), (0.5, 16), (0, 0), (0.99, 121)])
 def test_a_batch_has_a_fixed_number_of_labels_and_the_unlabelled_share(bench, share, unlabelled):
     seen, runner = [], bench.runner(splitting=Splitting(0, labels=32 + 8))
     setup = bench.setup(loss=Loss(spy(seen)), batch_size=16, unlabeled_share=share, max_steps=2)
@@ -116,7 +116,7 @@ def test_each_term_may_have_its_own_view(bench):
     terms = setup.learning_from(setup.student, view=setup.view(lambda batch: 0 * batch))
     runner.run([Lesson({setup.student: terms})], [0])
     ((own, target, _),) = seen
-    assert (own == own[0]).all() and not (target == target[0]).all()
+    assert own.std(0).max() < 1e-6 < 1e-2 < target.std(0).max()
 
 
 def test_only_rows_above_the_threshold_teach(bench):

@@ -12,7 +12,9 @@ from distill.data.table_files import TableFiles
 from distill.data.tables.names import class_key
 from distill.data.text.labels import Labels
 from distill.data.text.sources import Piece
+from distill.data.text.task_labels import LabelSets, NumberLabels
 from distill.errors import require
+from distill.tasks.task import task_named
 
 Reader = Callable[[str], Iterable[Piece]]  # It gives the pieces of the file with this role.
 
@@ -23,7 +25,12 @@ MOST_EXPECTED_LABELS = 5
 
 
 def labels_for(files: TableFiles, read: Reader) -> Labels:
-    return AnsweredLabels(files, read) if files.answer_column else Labels(files)
+    by_task = {kind.task: kind for kind in (Labels, LabelSets, NumberLabels)}
+    return (
+        AnsweredLabels(files, read)
+        if files.answer_column
+        else by_task[task_named(files.task or "classification")](files)
+    )
 
 
 class AnsweredLabels(Labels):

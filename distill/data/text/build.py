@@ -12,8 +12,9 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
+import torch
 
-from distill.data.dataset import UNLABELED
+from distill.data.dataset import PAIR_SIGN, UNLABELED
 from distill.data.splits import hold_out_share
 from distill.data.text.answered_labels import labels_for
 from distill.data.text.corpus import DESCRIPTION, ROWS, TOKENS, Corpus, mapped
@@ -50,8 +51,11 @@ def build(corpus: Corpus, folder: Path) -> None:
     collected = labels_for(corpus, lambda role: read_pieces(corpus, role))
     draft = write_draft(corpus, collected, folder / "draft")
     classes, labels, notes = collected.classes()
-    is_test = np.pad(test_mask(corpus, draft, labels), (0, draft.rows["unlabeled"]))
-    labels = np.pad(labels, (0, draft.rows["unlabeled"]), constant_values=UNLABELED)
+    task, given = collected.task, torch.from_numpy(labels)
+    strata, labelled = np.full(len(labels), UNLABELED), task.is_labelled(given)
+    strata[labelled.numpy()] = task.strata(given[labelled])
+    is_test = np.pad(test_mask(corpus, draft, strata), (0, draft.rows["unlabeled"]))
+    labels = torch.cat([given, task.no_labels(given, draft.rows["unlabeled"])]).numpy()
     # Copies of test texts must not reach the vocabulary. Those in the training file keep their row numbers, and
     # each split leaves them out.
     as_in_test = np.isin(draft.hashes, draft.hashes[is_test])
@@ -71,9 +75,13 @@ def build(corpus: Corpus, folder: Path) -> None:
     hashes = draft.hashes[kept]
     np.savez(folder / ROWS, offsets=offsets, labels=labels[kept], test_rows=test_rows, omitted=omitted, hashes=hashes)
     form = text_form(RESERVED + [draft.words[index] for index in chosen], corpus.max_length)
-    form |= {"text_column": corpus.text_column, "label_column": corpus.label_column}
+    first, *second = corpus.text_columns
+    form |= {"text_column": [first, *second] if second else first, "label_column": corpus.label_column}
+    if second:
+        require(PAIR_SIGN in form["vocabulary"], "dataset.vocabulary or dataset.max_length is too small for pairs.")
+        form["separator"] = form["vocabulary"].index(PAIR_SIGN)
     notes += row_notes(corpus, draft, is_test, kept, leaks)
-    if untested := missing_classes(classes, labels[is_test]):
+    if labels.ndim == 1 and (untested := missing_classes(classes, labels[is_test])):
         notes.append(f"Classes with no test text: {', '.join(untested[:10])}{', ...' * (len(untested) > 10)}.")
     digest = Tokens(mapped(folder / TOKENS), offsets, form).digest
     facts = {"form": form, "digest": digest, "classes": classes, "notes": notes, "agreement": collected.agreement}

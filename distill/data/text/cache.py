@@ -14,12 +14,13 @@ import numpy as np
 import torch
 from filelock import FileLock
 
-from distill.data.dataset import Dataset
+from distill.data.dataset import Dataset, standardised
 from distill.data.text.corpus import DESCRIPTION, ROWS, SEAL, TOKENS, Corpus, mapped
 from distill.data.tokens import Tokens
 from distill.data.views import words
 from distill.errors import UserError
 from distill.files import atomic, cache_dir, file_digest, write_json
+from distill.tasks.task import task_named
 
 MOST_HASHED_BYTES = 2**25
 
@@ -51,7 +52,7 @@ def load_corpus(name: str, corpus: Corpus) -> Dataset:
         return [cell for row, cell in enumerate(every) if row not in left_out]
 
     inputs = Tokens(flat, rows["offsets"], description["form"], description["digest"], rows["hashes"])
-    return Dataset(
+    data = Dataset(
         name,
         inputs,
         torch.from_numpy(rows["labels"]),
@@ -61,8 +62,10 @@ def load_corpus(name: str, corpus: Corpus) -> Dataset:
         texts=partial(cells, "texts"),
         answers=partial(cells, "answers") if corpus.answer_column else None,
         agreement=description["agreement"],
-        few_labels_view=words,
+        few_labels_view=words if len(corpus.text_columns) == 1 else None,  # Every word of a pair may decide its label.
+        task=task_named(corpus.task or "classification"),
     )
+    return standardised(data)
 
 
 def sources_stamp(corpus: Corpus) -> str:

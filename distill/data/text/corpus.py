@@ -18,7 +18,7 @@ class Corpus(TableFiles):
 
     vocabulary: int
     max_length: int
-    text_column: str = "text"
+    text_columns: tuple[str, ...] = ("text",)  # Two make each example a pair of texts.
     published: str | None = None  # The catalog's name for it. Its files may be in the publisher's layout.
 
     def __post_init__(self) -> None:

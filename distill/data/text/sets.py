@@ -5,6 +5,7 @@ from pathlib import Path
 
 from distill.data.catalog import entry_for, files_in, locate
 from distill.data.dataset import Dataset
+from distill.data.text.altered import with_altered_copies
 from distill.data.text.cache import load_corpus
 from distill.data.text.corpus import Corpus
 from distill.errors import UserError
@@ -12,7 +13,9 @@ from distill.errors import UserError
 NEARLY_ALL = 0.99  # a copy without its few duplicates is still the full set
 
 
-def load(name: str, data_dir: Path, vocabulary: int = 30_000, max_length: int = 400) -> Dataset:
+def load(
+    name: str, data_dir: Path, vocabulary: int = 30_000, max_length: int = 400, altered_copies: int = 0
+) -> Dataset:
     entry = entry_for(name)
     if entry.kind != "text":
         raise UserError(f"{name} is not a text data set.")
@@ -24,6 +27,7 @@ def load(name: str, data_dir: Path, vocabulary: int = 30_000, max_length: int = 
     )
     data = load_corpus(name, corpus)
     rows = len(data.labels) - len(data.test_rows), len(data.test_rows)
+    data = with_altered_copies(data, altered_copies)
     if all(ours >= NEARLY_ALL * theirs for ours, theirs in zip(rows, entry.rows, strict=True)):
         return data
     note = (

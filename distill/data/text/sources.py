@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from distill.data.dataset import PAIR_SEPARATOR
 from distill.data.table_files import TableFiles
 from distill.data.tables import Table, format_suffix, read_chunks
 from distill.data.tables.cells import LONGEST_CELL, text_blocks, text_lines, too_long
@@ -22,11 +23,12 @@ class Piece:
     numbers: Sequence[int] = ()  # of the rows in their file
     first_class: int = 0  # the label of the first class, where labels are numbered
     answers: Sequence[str] = ()  # another model's, as written
+    decimal_comma: bool = False
 
 
 def read_pieces(corpus: Corpus, role: str) -> Iterator[Piece]:
     path = corpus.files[role]
-    if role == "unlabeled" and has_lines(path, corpus.text_column):
+    if role == "unlabeled" and len(corpus.text_columns) == 1 and has_lines(path, *corpus.text_columns):
         yield from (Piece(lines, answers=[""] * len(lines)) for lines in read_lines(path))
     elif corpus.published and path.is_dir():
         yield from review_folders(path)
@@ -35,9 +37,16 @@ def read_pieces(corpus: Corpus, role: str) -> Iterator[Piece]:
             column, label = table.find("text", "sentence"), table.find("category") or "label"
             yield labelled(table, column, label) if column else zhang_piece(table, corpus.published)
     else:
-        for table in read_chunks(path, expect=[corpus.text_column, corpus.label_column]):
-            require_column(table, corpus.text_column, "dataset.text_column=NAME")
-            yield table_piece(corpus, table, role, table.column(corpus.text_column).tolist())
+        for table in read_chunks(path, expect=[*corpus.text_columns, corpus.label_column]):
+            yield table_piece(corpus, table, role, table_texts(table, corpus.text_columns, "dataset.text_column=NAME"))
+
+
+def table_texts(table: Table, columns: Sequence[str], option: str) -> list[str]:
+    """One column's texts, or two columns' as pairs."""
+    for column in columns:
+        require_column(table, column, option)
+    cells = [table.column(column).tolist() for column in columns]
+    return cells[0] if len(cells) == 1 else list(map(PAIR_SEPARATOR.join, zip(*cells, strict=True)))
 
 
 def table_piece(files: TableFiles, table: Table, role: str, texts: list[str]) -> Piece:
@@ -45,7 +54,7 @@ def table_piece(files: TableFiles, table: Table, role: str, texts: list[str]) ->
     blanks, labels, answers = [""] * len(table.frame), files.label_column, files.answer_column
     if answers and role == "train":
         require_column(table, answers, "teacher.column=NAME")
-    piece = Piece(texts, (), table.frame.index)
+    piece = Piece(texts, (), table.frame.index, decimal_comma=table.decimal_comma)
     if answers:
         piece = replace(piece, answers=table.column(answers).tolist() if table.find(answers) else blanks)
     if role == "unlabeled":

@@ -14,7 +14,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from distill.data.dataset import hashes_of
+from distill.data.dataset import PAIR_SEPARATOR, PAIR_SIGN, hashes_of
 
 SPACE, LETTER, SIGN = range(3)
 SPACES = bytes([*range(33), 127])
@@ -57,6 +57,7 @@ def spaced(character: str) -> str:
 
 def prepared(text: str) -> bytes:
     """UTF-8 in which every character beyond ASCII is lower case, and either part of a word or between spaces."""
+    text = text.replace(PAIR_SEPARATOR, PAIR_SIGN)
     if not text.isascii():
         text = unicodedata.normalize("NFC", text.lower())
         text = BEYOND_ASCII.sub(lambda run: "".join(map(spaced, run[0])), text)
