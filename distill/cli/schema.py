@@ -72,6 +72,13 @@ def _teachers_encoder(_root_: Any) -> str | None:
     return _root_.teacher.name if _root_.teacher.get("_target_") == "distill.teachers.encoder.Encoder" else None
 
 
+def _rate_for(name: str | None) -> float:
+    from distill.teachers.huggingface import learning_rate
+
+    return learning_rate(name)
+
+
+OmegaConf.register_new_resolver("rate_for", _rate_for, replace=True)
 OmegaConf.register_new_resolver("teachers_encoder", _teachers_encoder, replace=True)
 OmegaConf.register_new_resolver("smaller", lambda first, second: min(first, second or first), replace=True)
 ConfigStore.instance().store("schema", Config)

@@ -15,7 +15,6 @@ from distill.data.dataset import Inputs
 
 RESERVED = ["<pad>", "<unk>"]  # no text gives these words: < and > always stand alone
 UNKNOWN = 1
-PAIR_SEPARATOR = "\x1e"  # A pair of texts is one string, with this between them.
 TEXTS_AT_ONCE = 4096
 
 

@@ -15,6 +15,7 @@ ARCHITECTURES = {
     "saved": "distill.teachers.saved.Saved",
     "textcnn": "distill.models.textcnn.TextCNN",
     "tfidf": "distill.teachers.tfidf.TfidfTeacher",
+    "timm": "distill.models.timm_models.Timm",
     "torchvision": "distill.models.torchvision_models.Torchvision",
 }
 

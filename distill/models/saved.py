@@ -15,8 +15,8 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from distill.data.dataset import Inputs, Tensors
-from distill.data.tokens import PAIR_SEPARATOR, encoder
+from distill.data.dataset import PAIR_SEPARATOR, Inputs, Tensors
+from distill.data.tokens import encoder
 from distill.errors import UserError
 from distill.files import file_digest, read_json, read_versioned
 from distill.models.architectures import ARCHITECTURES, architecture_name, from_format_1
@@ -136,7 +136,7 @@ def save_model(folder: Path, model: SavedModel, recipe: Recipe, seen: np.ndarray
         weights[name] = value.to("cpu", memory_format=torch.contiguous_format, copy=place in places).contiguous()
         places.add(place)
     # `save_file` would make a file that only its owner can read, and hide the errno of a full disk.
-    (folder / WEIGHTS).write_bytes(safetensors.torch.save(weights))
+    (folder / WEIGHTS).write_bytes(safetensors.torch.save(weights, {"format": "pt"}))
     np.save(folder / SEEN, seen)
     if isinstance(model.module, SavesExtras):
         model.module.save_extras(folder)

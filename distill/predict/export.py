@@ -18,8 +18,7 @@ import torch.nn.functional as F
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from distill.data.dataset import Inputs, Tensors
-from distill.data.tokens import PAIR_SEPARATOR
+from distill.data.dataset import PAIR_SEPARATOR, Inputs, Tensors
 from distill.errors import UserError
 from distill.files import atomic, write_json, write_text
 from distill.models import fast
@@ -140,9 +139,12 @@ def probes(model: SavedModel, tokenizer: Tokenizer | None) -> Iterator[tuple[Ten
             inputs: Inputs = Tensors(batch)
         else:
             texts = [" ".join(chooser.choices(words, k=length)) for length in np.linspace(longest, 0, count, dtype=int)]
+            given: list[Any] = texts
             if len(model.text_columns) == 2:
-                texts = [text + PAIR_SEPARATOR + other for text, other in zip(texts, reversed(texts), strict=True)]
-            batch = torch.tensor([text.ids for text in tokenizer.encode_batch(texts)], dtype=torch.int64)
+                pairs = list(zip(texts, reversed(texts), strict=True))
+                texts = list(map(PAIR_SEPARATOR.join, pairs))
+                given = pairs if model.form.get("tokenizer") == "huggingface" else texts
+            batch = torch.tensor([text.ids for text in tokenizer.encode_batch(given)], dtype=torch.int64)
             inputs = model.encode(texts)
         with fast.disabled():
             outputs = model.outputs(inputs)

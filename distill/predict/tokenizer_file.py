@@ -8,6 +8,7 @@ from itertools import groupby
 
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 
+from distill.data.dataset import PAIR_SEPARATOR, PAIR_SIGN
 from distill.data.text import tokenizer as words
 from distill.data.tokens import RESERVED, UNKNOWN
 from distill.errors import UserError
@@ -34,6 +35,7 @@ def word_tokenizer(vocabulary: list[str], max_length: int) -> Tokenizer:
     tokenizer = Tokenizer(models.WordLevel({word: at for at, word in enumerate(vocabulary)}, RESERVED[UNKNOWN]))
     tokenizer.normalizer = normalizers.Sequence(
         [
+            normalizers.Replace(PAIR_SEPARATOR, PAIR_SIGN),
             normalizers.Replace(Regex(FINAL_SIGMA), "ς"),
             normalizers.Lowercase(),
             normalizers.NFC(),

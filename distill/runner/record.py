@@ -1,7 +1,6 @@
 """A job as its study records it: the condition, and each seed's results, outputs and models."""
 
 import contextlib
-import os
 import shutil
 from collections import Counter
 from collections.abc import Sequence
@@ -10,7 +9,7 @@ from typing import Any
 
 from distill import __version__
 from distill.errors import UserError
-from distill.files import atomic
+from distill.files import atomic, link
 from distill.models.saved import read_description
 from distill.plan.job import Job
 from distill.plan.lessons import CLEAN, Lesson
@@ -115,7 +114,7 @@ def record(study: Study, condition: Condition, seed: int, states: States, runner
         if state.model:
             result.model_path = f"models/{condition.folder}/seed-{seed}/{result.learner}"
             with study.lock(), atomic(study.folder / result.model_path) as scratch:
-                shutil.copytree(state.model, scratch, copy_function=_link)
+                shutil.copytree(state.model, scratch, copy_function=link)
     study.record(condition, seed, results, *(outputs(runner, seed, name, own) for name, own in logits.items()))
 
 
@@ -128,11 +127,3 @@ def whole_seeds(study: Study, condition: Condition) -> set[int]:
                 continue
         whole.discard(result.seed)
     return whole
-
-
-def _link(source: str, target: str) -> None:
-    """A hard link takes no space, and outlives the store."""
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copyfile(source, target)

@@ -1,31 +1,39 @@
 """A Hugging Face text classifier, with its own tokenizer."""
 
-import contextlib
+import copy
 import hashlib
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
-from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
 
 from distill.data.dataset import Dataset, Inputs, tensor_digest
 from distill.errors import UserError
+from distill.files import link
+from distill.models.letters import once_per_dataset, raw_texts
+from distill.models.pretrained.hub import NO_REMOTE_CODE, first_line, quietly
+from distill.models.protocol import Seen
+from distill.models.saved import WEIGHTS, read_seen
 from distill.teachers.class_order import teacher_columns
 from distill.teachers.subwords import Subwords, shifted_tokenizer
+from distill.teachers.transformer_layers import block_layers, keep_blocks, position_limit
 
-EXTRAS = "huggingface"
-NO_REMOTE_CODE: dict[str, Any] = {"trust_remote_code": False}
-
-# Every seed builds the model anew, but need not tokenize anew.
-_encoded: WeakKeyDictionary[Dataset, dict[str, Inputs]] = WeakKeyDictionary()
+PROBLEM_TYPES = {
+    "classification": "single_label_classification",
+    "multilabel": "multi_label_classification",
+    "regression": "regression",
+}
+BASE_WIDTH, BASE_RATE = 768, 5e-5
 
 
 class HuggingFace(nn.Module):
     """`name` is a model on the Hub or a folder. Without `fine_tune` it must already know the data's classes.
 
-    `skeleton` reads no weights, for a caller that has them.
+    `keep_layers` cuts it down to those of its blocks. `skeleton` reads no weights, for a caller that has them.
     """
 
     accepts = ("text",)
@@ -38,36 +46,58 @@ class HuggingFace(nn.Module):
         fine_tune: bool = False,
         max_length: int = 256,
         class_order: list[str] | None = None,
+        keep_layers: list[int] | None = None,
+        task: str = "classification",
+        pairs: bool = False,
         skeleton: bool = False,
     ) -> None:
         super().__init__()
         if name is None:
-            raise UserError("teacher=hf needs teacher.name=NAME, a model on the Hugging Face Hub or a folder.")
+            raise UserError(
+                "hf needs student.name=NAME or teacher.name=NAME: a model on the Hugging Face Hub or a folder."
+            )
         if max_length < 4:
-            raise UserError(f"teacher.max_length={max_length} must be at least 4.")
+            raise UserError(f"max_length={max_length} must be at least 4.")
         self.network, self.tokenizer, untrained = fetch(name, len(class_names) if fine_tune else None, skeleton)
         if untrained and not fine_tune:
             raise UserError(f"{name} has no trained classifier head. Add teacher.train=true to fine-tune it first.")
+        if keep_layers is not None and not skeleton:
+            keep_blocks(self.network, keep_layers)
         config = self.network.config
         outputs = [str(config.id2label[output]) for output in range(config.num_labels)]
         try:
-            columns = teacher_columns(outputs, class_names, class_order)
+            columns = teacher_columns(outputs, class_names, class_names if task == "regression" else class_order)
         except UserError:
             if not fine_tune or class_order is not None:
                 raise
-            columns = list(range(len(class_names)))  # fine-tuning gives the outputs their new meaning
+            columns = list(range(len(class_names)))  # Fine-tuning gives the outputs their new meaning.
         self.register_buffer("columns", torch.tensor(columns))
 
-        if config.pad_token_id is None:  # a decoder has none, but needs one to find where a text ends
-            padding = self.tokenizer.pad_token_id
-            config.pad_token_id = self.tokenizer.eos_token_id if padding is None else padding
-        if config.pad_token_id is None or getattr(config, "summary_type", None) in ("last", "mean"):
+        self.names = dict(zip(columns, class_names, strict=True))
+        self.task, self.pairs = task, pairs
+        if len(seen := read_seen(Path(name).expanduser())) and not skeleton:  # The folder is an earlier study's model.
+            self.seen = Seen(seen)
+
+        text_config = config.get_text_config()
+        # A decoder has no padding token, but needs one to find where a text ends.
+        candidates = (
+            getattr(text_config, "pad_token_id", None),
+            self.tokenizer.pad_token_id,
+            self.tokenizer.eos_token_id,
+        )
+        self.padding: Any
+        self.padding = text_config.pad_token_id = next((token for token in candidates if token is not None), None)
+        if self.padding is None or getattr(config, "summary_type", None) in ("last", "mean"):
             raise UserError(f"{name} cannot classify texts that are padded on the right. Use teacher=logits.")
-        positions = getattr(config, "max_position_embeddings", None) or max_length
-        self.max_length = min(max_length, self.tokenizer.model_max_length, positions)
-        linear = [path for path, part in self.named_modules() if isinstance(part, nn.Linear)]
-        if "classifier" in linear[-1]:
-            self.layers = {key: [f"{linear[-1]}:input"] for key in ("pooled", "hint", "last")}
+        self.max_length = min(max_length, self.tokenizer.model_max_length, position_limit(self.network) or max_length)
+        self.marks_second = pairs and getattr(text_config, "type_vocab_size", 0) > 1
+        self.mask = nn.Identity()  # Losses on the blocks read the mask of real tokens here.
+        head = [f"{path}:input" for path, part in self.named_modules() if isinstance(part, nn.Linear)][-1:]
+        pooled = dict.fromkeys(("pooled", "hint", "last"), head) if "classifier" in head[0] else {}
+        self.layers = pooled | block_layers(self.network, "network", "mask")
+        # The weights are saved under the network's own names, so that transformers can open the same file.
+        self.register_state_dict_post_hook(_without_prefix)
+        self.register_load_state_dict_pre_hook(_with_prefix)
 
         backend = getattr(self.tokenizer, "backend_tokenizer", None)
         words = backend.to_str() if backend else sorted(self.tokenizer.get_vocab().items())
@@ -77,7 +107,7 @@ class HuggingFace(nn.Module):
         self.train()
 
     def encode(self, texts: Sequence[str]) -> Inputs:
-        return Subwords.encode(texts, self.tokenizer, self.max_length, self.network.config.pad_token_id)
+        return Subwords.encode(texts, self.tokenizer, self.max_length, self.padding, self.pairs)
 
     def tokenizer_json(self) -> str:
         if not hasattr(self.tokenizer, "backend_tokenizer"):
@@ -85,30 +115,58 @@ class HuggingFace(nn.Module):
         return shifted_tokenizer(self.tokenizer.backend_tokenizer, self.max_length).to_str()
 
     def own_inputs(self, data: Dataset) -> Inputs:
-        if data.texts is None:
-            raise UserError(f"A Hugging Face teacher reads raw texts, and {data.name} has none.")
-        known = _encoded.setdefault(data, {})
-        if self.digest not in known:
-            known[self.digest] = self.encode(data.texts())
-        return known[self.digest]
+        return once_per_dataset(data, self.digest, lambda: self.encode(raw_texts(data)))
 
     def forward(self, tokens: Tensor) -> Tensor:
         present = tokens > 0
-        ids = torch.where(present, tokens - 1, self.network.config.pad_token_id)
+        inputs = {"input_ids": torch.where(present, tokens - 1, self.padding)}
         # An exported tokenizer may give a text no token at all, and attention needs one.
         present = present | (torch.arange(tokens.shape[1], device=tokens.device) == 0)
-        return self.network(input_ids=ids, attention_mask=present.long()).logits.index_select(1, self.columns)
+        if self.marks_second:
+            ends = (inputs["input_ids"] == self.tokenizer.sep_token_id).long()
+            inputs["token_type_ids"] = (ends.cumsum(1) > ends).long() * present
+        logits = self.network(**inputs, attention_mask=self.mask(present.float()).long()).logits
+        return logits.index_select(1, self.columns)
 
     def save_extras(self, folder: Path) -> None:
-        self.network.config.save_pretrained(folder / EXTRAS)
-        self.tokenizer.save_pretrained(folder / EXTRAS)
+        """The folder is then also a model as transformers saves one."""
+        config = copy.deepcopy(self.network.config)
+        config.id2label, config.label2id = self.names, {name: number for number, name in self.names.items()}
+        config.problem_type, config.architectures = PROBLEM_TYPES[self.task], [type(self.network).__name__]
+        config.save_pretrained(folder)
+        self.tokenizer.save_pretrained(folder)
+        link(folder / WEIGHTS, folder / "model.safetensors")
 
     @classmethod
     def from_saved(cls, folder: Path, **arguments: Any) -> Self:
-        if not (folder / EXTRAS / "config.json").is_file():
-            raise UserError(f"{folder} is incomplete: it has no {EXTRAS}/config.json.")
-        arguments.update(name=str(folder / EXTRAS), skeleton=True)
-        return cls(**arguments)
+        # Format 1 kept these files in a folder of their own.
+        source = next((path for path in (folder, folder / "huggingface") if (path / "config.json").is_file()), None)
+        if source is None:
+            raise UserError(f"{folder} is incomplete: it has no config.json.")
+        return cls(**arguments | {"name": str(source), "skeleton": True})
+
+
+def _without_prefix(module: nn.Module, state: dict[str, Tensor], prefix: str, metadata: Any) -> None:
+    for key in [key for key in state if key.startswith(f"{prefix}network.")]:
+        state[prefix + key.removeprefix(f"{prefix}network.")] = state.pop(key)
+
+
+def _with_prefix(module: nn.Module, state: dict[str, Tensor], prefix: str, *others: Any) -> None:
+    for key in [key for key in state if key.startswith(prefix)]:
+        if not key.startswith((f"{prefix}network.", f"{prefix}columns")):
+            state[f"{prefix}network.{key.removeprefix(prefix)}"] = state.pop(key)
+
+
+@cache
+def learning_rate(name: str | None) -> float:
+    """A rate for fine-tuning that falls with the model's width. A wrong name is reported when the model is built."""
+    try:
+        from transformers import AutoConfig
+
+        config = AutoConfig.from_pretrained(os.path.expanduser(name or ""), **NO_REMOTE_CODE)  # noqa: PTH111
+        return float(f"{BASE_RATE * BASE_WIDTH / config.get_text_config().hidden_size:.2g}")
+    except Exception:
+        return BASE_RATE
 
 
 def fetch(name: str, classes: int | None, skeleton: bool) -> tuple[Any, Any, set[str]]:
@@ -133,23 +191,6 @@ def fetch(name: str, classes: int | None, skeleton: bool) -> tuple[Any, Any, set
                 source, config=config, ignore_mismatched_sizes=True, output_loading_info=True, **NO_REMOTE_CODE
             )
     except Exception as error:  # the Hub's client, safetensors and tokenizers each raise their own kinds
-        cause = str(error).strip().partition("\n")[0]
-        raise UserError(f"{name} cannot be loaded as a Hugging Face text classifier: {cause}") from error
+        raise UserError(f"{name} cannot be loaded as a Hugging Face text classifier: {first_line(error)}") from error
     resized = (entry if isinstance(entry, str) else entry[0] for entry in report["mismatched_keys"])
     return network.float(), tokenizer, {*report["missing_keys"], *resized}
-
-
-@contextlib.contextmanager
-def quietly() -> Iterator[None]:
-    """No loading report or progress bar for every seed: `HuggingFace` checks the report itself."""
-    from transformers.utils import logging
-
-    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(level)
-        if bars:
-            logging.enable_progress_bar()

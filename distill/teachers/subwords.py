@@ -11,7 +11,7 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor
 
-from distill.data.dataset import Inputs, tensor_digest
+from distill.data.dataset import PAIR_SEPARATOR, Inputs, tensor_digest
 
 TEXTS_AT_ONCE = 4096
 PADDING = "<distill padding \x00>"
@@ -28,12 +28,13 @@ class Subwords(Inputs):
         self.form = {"kind": "text", "tokenizer": "huggingface"}
 
     @classmethod
-    def encode(cls, texts: Sequence[str], tokenizer: Any, max_length: int, filler: int) -> Self:
+    def encode(cls, texts: Sequence[str], tokenizer: Any, max_length: int, filler: int, pairs: bool = False) -> Self:
         """A text without tokens becomes `filler`, since attention needs something to attend to."""
         ids, lengths = [np.empty(0, np.int32)], list[int]()
         for start in range(0, len(texts), TEXTS_AT_ONCE):
             chunk = list(texts[start : start + TEXTS_AT_ONCE])
-            rows = [row or [filler] for row in tokenizer(chunk, truncation=True, max_length=max_length)["input_ids"]]
+            parts = [[text.partition(PAIR_SEPARATOR)[at] for text in chunk] for at in (0, 2)] if pairs else [chunk]
+            rows = [row or [filler] for row in tokenizer(*parts, truncation=True, max_length=max_length)["input_ids"]]
             ids.append(np.fromiter(chain.from_iterable(rows), np.int32) + 1)
             lengths += map(len, rows)
         return cls(torch.from_numpy(np.concatenate(ids)), torch.tensor(lengths, dtype=torch.int64))
