@@ -1,9 +1,15 @@
+import runpy
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
+import torch
+
+import distill
+from distill.data import digits
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "own_method"
 
@@ -28,3 +34,13 @@ def test_the_example_gets_a_verdict_against_kd_and_an_edit_is_never_stale(tmp_pa
     source.write_text(source.read_text().replace("F.smooth_l1_loss", "9 * F.smooth_l1_loss"))
     losses = train("condition=mine").set_index("condition").test_loss
     assert losses["mine"] == first.set_index("condition").test_loss["mine"] != losses["mine #2"]
+
+
+def test_fixmatch_gains_from_the_unlabelled_digits(tmp_path):
+    example = runpy.run_path(str(EXAMPLE.parent / "fixmatch.py"))
+    quick = {"trainer": distill.Trainer(batch_size=25, max_steps=300), "optimizer": partial(torch.optim.Adam, lr=0.01)}
+    strategies, few = ["direct_longer", example["fixmatch"]], distill.Splitting(labels=100)
+    report = distill.compare(
+        digits.load(), example["network"], None, strategies, splitting=few, seeds=2, out=tmp_path, **quick
+    )
+    assert report.comparisons.difference.item() > 0.01

@@ -25,7 +25,6 @@ from distill.seeding import permutation, stream
 from distill.training.batches import SeedData, unlabelled_size
 from distill.training.compute import Compute
 from distill.training.processes import Processes
-from distill.training.step import stackable
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +48,7 @@ class LessonRunner:
 
     def groups(self, lesson: Lesson, seeds: Sequence[int]) -> Iterator[list[int]]:
         """The seeds that can train together."""
-        size = MOST_STACKED if stackable(lesson, self.models.live(lesson), self.compute) else 1
+        size = MOST_STACKED if self.models.stackable(lesson) else 1
         return (list(seeds[start : start + size]) for start in range(0, len(seeds), size))
 
     def run(

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from distill.data.dataset import Dataset, Inputs
 from distill.errors import UserError
 from distill.models.inference import as_logits
+from distill.models.mlp import MLP
 from distill.models.protocol import AcceptsKinds, FitsItself, HasDigest, OwnInputs, Prepares
 from distill.models.saved import load_model, read_weights
 from distill.plan.lessons import CLEAN, Learner, Lesson
@@ -16,6 +17,8 @@ from distill.recipe import Recipe
 from distill.seeding import stream
 from distill.tasks.task import REGRESSION
 from distill.training.compute import Compute
+from distill.training.optimizers import is_elementwise
+from distill.training.stacking import stacks_exactly
 
 
 def fits_itself(learner: Learner) -> bool:
@@ -27,6 +30,7 @@ class Models:
         self.data, self.compute = data, compute
         self._shared = data.inputs.to(compute.device)
         self._own: dict[Any, Inputs] = {}
+        self._stackable: dict[Recipe, bool] = {}
         self._has_own: dict[Recipe, bool] = {}
 
     def check_kind(self, learner: Learner) -> None:
@@ -94,6 +98,27 @@ class Models:
                     if follows or term.loss.teacher_layers or source.decay is not None:
                         live[source] = None
         return list(live)
+
+    def stackable(self, lesson: Lesson) -> bool:
+        """Whether several seeds can train as one model."""
+        if not self.compute.fast or lesson.hooks or any(term.loss.is_module for term in lesson.all_terms):
+            return False
+        return all(is_elementwise(learner.optimizer) and self._stacks(learner) for learner in self.live(lesson))
+
+    def _stacks(self, learner: Learner) -> bool:
+        if learner.model.target is MLP:
+            return True
+        if learner.model not in self._stackable:
+            # distill's other models have fast paths of their own, and one that asks for the seed may vary by it.
+            built_in = getattr(learner.model.target, "__module__", "").startswith("distill.models")
+            tried = not (built_in or fits_itself(learner) or "seed" in learner.model.arguments(seed=0))
+            self._stackable[learner.model] = tried and self._try_stacking(learner)
+        return self._stackable[learner.model]
+
+    def _try_stacking(self, learner: Learner) -> bool:
+        first, batch = self.build(learner, 0), self._shared.take(torch.arange(6) % len(self._shared))
+        plain = isinstance(batch, Tensor) and not isinstance(first, OwnInputs) and learner.train
+        return plain and stacks_exactly([first, self.build(learner, 1)], batch)
 
     def _reads_own_form(self, learner: Learner) -> bool:
         if learner.model not in self._has_own:

@@ -58,7 +58,7 @@ class LessonTrainer:
         inputs = {learner: self.models.inputs(learner, own[0]) for learner, own in modules.items()}
         batches = Batches(lesson, data, inputs, self.models.data.task, compute)
         may_stop = self.selects and lesson.lead.trainer.patience is not None
-        return TrainStep(lesson, modules, batches, ramp_steps(batches.steps, may_stop))
+        return TrainStep(lesson, modules, batches, self.models.stackable(lesson), ramp_steps(batches.steps, may_stop))
 
     def train(
         self,

@@ -1,11 +1,13 @@
 """One learner's forward pass, for all the seeds that train together, with the layers that its losses read."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
 
 from distill.data.dataset import ModelInput
 from distill.errors import NotApplicable, UserError
@@ -13,7 +15,7 @@ from distill.models.inference import call
 from distill.models.protocol import NamesLayers
 from distill.seeding import stream
 from distill.training.compute import Compute
-from distill.training.stacking import StackedDropout, stack
+from distill.training.stacking import StackedDropout, reads_seed_axis, stack
 
 LOGITS = ""
 LAYER_NAMES = {"pooled", "hint", "last", "stages", "preact", "blocks", "last_attention"}
@@ -26,6 +28,7 @@ class Forward:
     ) -> None:
         self.models, self.stacked, self.learns, self.compute = models, stacked, learns, compute
         self.module = stack(models) if stacked else models[0]
+        self.seed_axis = stacked and reads_seed_axis(models[0])
         self.tapped = Tapped(self.module, sorted(set(layers) - {LOGITS}))
         self.parallel = compute.processes.parallel(self.tapped) if learns else None
         dropouts = [module for module in self.module.modules() if isinstance(module, StackedDropout)]
@@ -39,7 +42,7 @@ class Forward:
 
     def __call__(self, batches: Sequence[ModelInput], sizes: Sequence[int], training: bool) -> list[Outputs]:
         """The outputs for each batch, where a seed has `sizes` examples. Without `training` they have no gradient."""
-        if self.stacked:
+        if self.seed_axis:
             batches = [batch.unflatten(0, (len(self.models), -1)) for batch in batches]
         if self.module.training != training:
             self.module.train(training)
@@ -48,15 +51,32 @@ class Forward:
             if self.compute.runtime.precision == "float32":
                 found = run(batches)
             else:
-                with torch.autocast(self.compute.device.type, torch.bfloat16, cache_enabled=False):
+                with _bfloat16(self.module, self.compute.device.type):
                     found = [{layer: output.float() for layer, output in own.items()} for own in run(batches)]
-        if self.stacked:
+        if self.seed_axis:
             return found
+        if self.stacked:
+            return [{layer: it.unflatten(0, (len(self.models), -1)) for layer, it in own.items()} for own in found]
         gather = self.compute.processes.gather
         return [
             {layer: gather(output, size)[None] for layer, output in own.items()}
             for own, size in zip(found, sizes, strict=True)
         ]
+
+
+@contextmanager
+def _bfloat16(model: nn.Module, device: str) -> Iterator[None]:
+    """Recurrent layers stay in float32. Under autocast, cuDNN would run them in float16, which needs loss scaling."""
+
+    def leave(layer: nn.Module, inputs: tuple[Any, ...]) -> Any:
+        torch.set_autocast_enabled(device, False)
+        return tuple(it.float() if isinstance(it, Tensor | PackedSequence) else it for it in inputs)
+
+    with ExitStack() as hooks, torch.autocast(device, torch.bfloat16, cache_enabled=False):
+        for layer in (layer for layer in model.modules() if isinstance(layer, nn.RNNBase)):
+            hooks.enter_context(layer.register_forward_pre_hook(leave))
+            hooks.enter_context(layer.register_forward_hook(lambda *_: torch.set_autocast_enabled(device, True)))
+        yield
 
 
 class Tapped(nn.Module):

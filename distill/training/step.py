@@ -11,29 +11,26 @@ from distill.models import fast
 from distill.plan.lessons import CLEAN, Learner, Lesson
 from distill.seeding import random_state_kept, seed_everything, stream
 from distill.training.batches import Batch, Batches
-from distill.training.compute import Compute
 from distill.training.forward import LOGITS, Forward, Outputs
 from distill.training.graphs import Graphed, can_capture
 from distill.training.hooks import Hook, MovingAverage
 from distill.training.objective import BoundTerm, Pass, squared_weights
-from distill.training.optimizers import Updater, is_elementwise
-from distill.training.stacking import can_stack
-
-
-def stackable(lesson: Lesson, live: Sequence[Learner], compute: Compute) -> bool:
-    """Whether several seeds can train as one model. `live` are the learners that run on every batch."""
-    models = all(can_stack(learner.model.target) and is_elementwise(learner.optimizer) for learner in live)
-    return compute.fast and models and not lesson.hooks and not any(term.loss.is_module for term in lesson.all_terms)
+from distill.training.optimizers import Updater
 
 
 class TrainStep:
     def __init__(
-        self, lesson: Lesson, models: Mapping[Learner, Sequence[nn.Module]], batches: Batches, ramp_steps: int
+        self,
+        lesson: Lesson,
+        models: Mapping[Learner, Sequence[nn.Module]],
+        batches: Batches,
+        stacked: bool,
+        ramp_steps: int,
     ) -> None:
         """`models` has one for each seed, for each live learner. A loss's `ramp` is a share of `ramp_steps`."""
         self.lesson, self.batches, self.compute, self.ramp_steps = lesson, batches, batches.compute, ramp_steps
         self.seeds = len(batches.data)
-        self.stacked = stackable(lesson, list(models), self.compute)
+        self.stacked = stacked
         first = {learner: own[0] for learner, own in models.items()}
         self.terms = {
             learner: [BoundTerm(term, learner, lesson, first, batches.task) for term in terms]

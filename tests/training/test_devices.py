@@ -12,6 +12,7 @@ from distill.plan import strategies
 from distill.plan.lessons import Loss
 from distill.plan.optimizer import Optimizer
 from distill.recipe import Recipe
+from distill.runner.check import trial
 from distill.training.batches import SeedData
 from distill.training.lbfgs import LBFGS
 
@@ -67,3 +68,14 @@ def test_cuda_gives_the_cpus_result(bench, model, strategy, graphs, monkeypatch)
     on_cpu = bench.runner(data).run(strategy(setup), [0, 1])[1][setup.student]
     on_gpu = bench.runner(data, device="cuda", cuda_graphs=graphs).run(strategy(setup), [0, 1])[1][setup.student]
     torch.testing.assert_close(bench.weights(on_gpu), bench.weights(on_cpu), atol=5e-3, rtol=0)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def test_under_bf16_a_recurrent_layer_stays_in_float32(bench, device):
+    setup, runner = bench.setup(MODELS["lstm"]), bench.runner(texts(), device=device, precision="bf16")
+    step = trial(strategies.direct(setup)[0], runner.split(0).train[:4], 0, runner, [])
+    model, kinds = step.forwards[setup.student].module, []
+    model.directions[0].register_forward_hook(lambda _, inputs, output: kinds.append(output[0].dtype))
+    model.head.register_forward_hook(lambda _, inputs, output: kinds.append(output.dtype))
+    step(next(step.batches_from(0)), 0)
+    assert kinds == [torch.float32, torch.bfloat16]
