@@ -180,19 +180,20 @@ def _reachable_sources(package: str) -> list[Path]:
     while pending:
         for name in _imports(pending.pop().read_bytes()):
             if name not in sources and not _is_library(name):
-                sources[name] = [path for path in _sources(name) if not INSTALLED & set(path.parts)]
+                sources[name] = _sources(name, unless_installed=True)
                 pending += sources[name]
     return [path for paths in sources.values() for path in paths]
 
 
-def _sources(package: str) -> list[Path]:
+def _sources(package: str, unless_installed: bool = False) -> list[Path]:
     try:
         spec = None if package == "__main__" else importlib.util.find_spec(package)
     except (ImportError, ValueError):
         return []
-    if spec and spec.submodule_search_locations:
-        return [path for folder in spec.submodule_search_locations for path in Path(folder).rglob("*.py")]
-    return [Path(spec.origin)] if spec and spec.origin and spec.origin.endswith(".py") else []
+    found = [*(spec.submodule_search_locations or [spec.origin])] if spec else []
+    places = [Path(place) for place in found if place]
+    places = [place for place in places if not (unless_installed and INSTALLED & set(place.parts))]
+    return [path for place in places for path in ([place] if place.suffix == ".py" else place.rglob("*.py"))]
 
 
 @cache
