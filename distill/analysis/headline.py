@@ -57,8 +57,6 @@ def headline(group: Group, compared: Sequence[Comparison], leaders: Sequence[Com
     methods = [one for runs, one in trials.items() if one and runs.condition.strategy not in CONTROLS]
     winners = [one for one in methods if one.verdict == "better"]
     said = winners[:1] or methods[:1]
-    if methods and not winners and all(one.verdict for one in methods):
-        parts.append("No method is shown to beat its controls.")
     for one in said:
         kind = "control" if one.other.condition.strategy in CONTROLS else "baseline"
         parts.append(_in_words(one, "It" if one.runs is best else group.name(one.runs), f"its strongest {kind}, "))
@@ -66,6 +64,8 @@ def headline(group: Group, compared: Sequence[Comparison], leaders: Sequence[Com
         one, still_best = leaders[0], all(one.runs is best for one in [leaders[0], *said])
         subject = "It" if still_best else group.name(one.runs)
         parts.append(_in_words(one, subject, "the runner-up, " * (one.runs is best)))
+    if methods and not winners and all(one.verdict for one in methods):
+        parts.insert(0, "No method is shown to beat its controls.")
     return " ".join(parts)
 
 

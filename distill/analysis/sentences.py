@@ -45,15 +45,14 @@ def incomplete(group: Group) -> Iterator[str]:
 
 def unscored(group: Group) -> Iterator[str]:
     metric = group.metric
-    lacking = [runs for runs in group.judged if runs.by_seed and not runs.scores(metric)]
-    why = {"agreement": "a teacher's outputs", "churn": "two seeds that share test examples"}
-    old = [runs for runs in group.judged if any(one.version == "0.1.0" and len(one.scores) < 2 for one in runs.results)]
-    if metric.needs_logits and old:
-        names = listed(runs.condition.name for runs in old)
-        yield f"{metric.name} needs outputs, and distill 0.1.0 stored only the predicted classes for {names}."
-    elif lacking:
+    lacking = [(runs, seed) for runs in group.judged for seed in runs.by_seed if not runs.peer_scores(metric, seed)]
+    outputs = ((runs, runs.study.outputs(runs.condition, seed)) for runs, seed in lacking if metric.needs_logits)
+    if old := dict.fromkeys(runs.condition.name for runs, test in outputs if test and test.classes_only):
+        yield f"{metric.name} needs outputs, and distill 0.1.0 stored only the predicted classes for {listed(old)}."
+    elif names := [runs.condition.name for runs in group.judged if runs.by_seed and not runs.scores(metric)]:
+        why = {"agreement": "a teacher's outputs", "churn": "two seeds that share test examples"}
         needed = why.get(metric.name, f"finite outputs and, if it is your own function, --metric {metric.name}")
-        yield f"{listed(runs.condition.name for runs in lacking)}: no score by {metric.name}, which needs {needed}."
+        yield f"{listed(names)}: no score by {metric.name}, which needs {needed}."
 
 
 def teaching(group: Group) -> Iterator[str]:

@@ -87,7 +87,10 @@ class JobRunner:
         """
         job, runner, seed = self.job, self.lessons, self.job.seeds[0]
         first = next(runner.groups(runner.with_defaults(job.lessons[-1]), job.seeds))
-        found = [(state.outputs, state.result.error) for state in runner.run(job.lessons, first)[seed].values()]
+        found = [
+            (sorted(state.outputs.items()), state.result.error)
+            for state in runner.run(job.lessons, first)[seed].values()
+        ]
         lesson, weights = runner.with_defaults(job.setup.on_labels(job.setup.student)[0]), None
         if not fits_itself(lesson.lead):
             one_step(step := trial(lesson, runner.split(seed).train[:EXAMPLES], 0, runner, []))
