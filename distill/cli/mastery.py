@@ -2,6 +2,8 @@
 
 import argparse
 import re
+from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,15 +26,25 @@ def main(arguments: list[str]) -> None:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="distill mastery", description="Who has mastered the topic?")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    fit, predict, simulate, payoff = (
+    fit, trace, predict, simulate, payoff = (
         commands.add_parser(run.__name__.strip("_"), help=run.__doc__, description=run.__doc__)
-        for run in (_fit, _predict, _simulate, _payoff)
+        for run in (_fit, _trace, _predict, _simulate, _payoff)
     )
     fit.set_defaults(run=_fit)
     fit.add_argument("file", type=Path, metavar="FILE|STUDY", help="a row per learner or per answer, or a study")
+    fit.add_argument("--topics", type=Path, metavar="MAP", help="columns `exercise` and `topic`: fit every topic")
     fit.add_argument("--classes", type=_range, default=[2], metavar="K", help="2 by default; a range (2-5) uses BIC")
     fit.add_argument("--restarts", type=int, default=10, metavar="N", help="random starts (default: 10)")
     fit.add_argument("--max-iterations", type=_count, default=3000, metavar="N", help="per start (default: 3000)")
+
+    trace.set_defaults(run=_trace)
+    trace.add_argument("file", type=Path, metavar="LOG", help="a row per answer")
+    trace.add_argument(
+        "--forget", action=argparse.BooleanOptionalAction, default=True, help="whether mastery can be lost"
+    )
+    trace.add_argument("--restarts", type=int, default=5, metavar="N", help="starts for each skill (default: 5)")
+    help = "how many cases draw each parameter to a typical value; 0 gives maximum likelihood (default: 5)"
+    trace.add_argument("--smoothing", type=float, default=5.0, metavar="N", help=help)
 
     predict.set_defaults(run=_predict)
     predict.add_argument("model", type=Path, metavar="MODEL", help="model.json, or the folder that holds it")
@@ -56,22 +68,25 @@ def _parser() -> argparse.ArgumentParser:
     payoff.add_argument("file", type=Path, metavar="LOG", help="a row per answer")
     payoff.add_argument("--classes", type=int, default=2, metavar="K", help="of the net (default: 2)")
 
-    for command in (fit, payoff):
+    for command in (fit, trace, payoff):
         command.add_argument("--out", type=Path, metavar="DIR", help="by default a new folder under outputs/")
-        help = "did well: over this share of an exercise's problems right (default: 0.85)"
-        command.add_argument("--threshold", type=float, default=0.85, metavar="SHARE", help=help)
+    for command in (fit, payoff):
+        help = "keep only whether over this share of an exercise's answers was right, as the post does with 0.85"
+        command.add_argument("--threshold", type=float, metavar="SHARE", help=help)
     for command in (predict, simulate):
         command.add_argument("--out", type=Path, required=True, metavar="FILE.csv")
-    for command in (fit, simulate, payoff):
+    for command in (fit, trace, simulate, payoff):
         command.add_argument("--seed", type=_count, default=0, metavar="N", help="default: 0")
-    for command in (fit, predict, payoff):
+    for command in (fit, trace, predict, payoff):
         columns = command.add_argument_group("columns", "By name or by number, from 1. Usual names need no option.")
         columns.add_argument("--learner", metavar="COLUMN", help="who the learner is")
         columns.add_argument("--exercise", metavar="COLUMN", help="in a log: the exercise")
         columns.add_argument("--correct", metavar="COLUMN", help="in a log: whether the answer was right")
         help = "the mark for a wrong answer, where the file does not make it plain"
         columns.add_argument("--wrong", choices=["0", "-1", "1", "2", "blank"], help=help)
-        if command is payoff:
+        command.set_defaults(order=None, answer=None)
+        if command in (trace, payoff):
+            columns.add_argument("--answer", metavar="COLUMN", help="the answer's id, if it has a row for each skill")
             columns.add_argument("--order", metavar="COLUMN", help="when it was given; by default the file's order")
         topic = command.add_argument_group("exercises", "By name; * stands for any text, as in '*fraction*'.")
         several: dict = {"nargs": "+", "action": "extend", "default": [], "metavar": "NAME"}
@@ -101,7 +116,7 @@ def _pair(text: str) -> list[float]:
 def _columns(options: argparse.Namespace) -> "Columns":
     from distill.mastery.columns import Columns
 
-    return Columns(options.learner, options.exercise, options.correct, options.ignore, options.only, options.wrong)
+    return Columns(**{field.name: getattr(options, field.name) for field in fields(Columns)})
 
 
 def _fit(options: argparse.Namespace) -> None:
@@ -110,6 +125,8 @@ def _fit(options: argparse.Namespace) -> None:
     from distill.mastery.report import FIT_FILES
 
     out = options.out or new_folder()
+    if options.topics:
+        return _fit_topics(options, out)
     with output_folder("mastery fit", out, FIT_FILES, [options.file]):
         if options.file.is_dir():
             _fit_study(options, out)
@@ -118,14 +135,35 @@ def _fit(options: argparse.Namespace) -> None:
             _fit_table(outcomes, options, out, options.file.name)
 
 
+def _fit_topics(options: argparse.Namespace, out: Path) -> None:
+    from distill.mastery.fit import fit
+    from distill.mastery.read import read_outcomes
+    from distill.mastery.topics import fit_topics, read_topics
+    from distill.mastery.topics_report import TOPICS_FILES, doubts, sharing_note, write_topics
+
+    if list(options.classes) != [2]:
+        raise UserError("With --topics every topic has two classes, mastered or not: leave out --classes.")
+    with output_folder("mastery fit", out, TOPICS_FILES, [options.file, options.topics]):
+        topics = read_topics(options.topics)
+        outcomes = read_outcomes(options.file, _columns(options), options.threshold)
+        fit_one = partial(fit, restarts=options.restarts, seed=options.seed, max_iterations=options.max_iterations)
+        result = fit_topics(outcomes, topics, fit_one, options.seed)
+        overview = write_topics(result, out, f"Mastery by topic: {options.file.name}", outcomes.notes)
+    say(*outcomes.notes)
+    print_table(overview)
+    say(sharing_note(result), *(f"Warning: {warning}" for warning in result.warnings + doubts(result)))
+    say(f"Each learner: {out / 'topics.csv'}", f"The page to read or print: {out / 'report.html'}")
+
+
 def _fit_study(options: argparse.Namespace, out: Path) -> None:
+    from distill.mastery.outcomes import THRESHOLD
     from distill.mastery.report import FIT_FILES
     from distill.mastery.students import study_outcomes
     from distill.results.study import Study
 
     if options.only or options.ignore or options.learner or options.exercise or options.correct or options.wrong:
         raise UserError("A study is fitted whole: the options for columns and exercises are for files.")
-    tables = study_outcomes(Study(options.file), options.threshold)
+    tables = study_outcomes(Study(options.file), THRESHOLD if options.threshold is None else options.threshold)
     if len(tables) == 1:
         return _fit_table(tables[0], options, out, tables[0].learners.dataset[0])
     refused = 0
@@ -144,14 +182,15 @@ def _fit_study(options: argparse.Namespace, out: Path) -> None:
 
 def _fit_table(outcomes: "Outcomes", options: argparse.Namespace, out: Path, name: str) -> None:
     from distill.mastery.fit import fit
-    from distill.mastery.report import bic_table, summary, tally, warnings, write_fit
+    from distill.mastery.report import bic_table, summary, warnings, write_fit
+    from distill.mastery.status import tally
 
     result = fit(outcomes, options.classes, options.restarts, options.seed, options.max_iterations)
     learners = write_fit(result, out, f"Mastery: {name}")
     say(*outcomes.notes)
     if len(options.classes) > 1:
         print_table(bic_table(result))
-    say(summary(result), tally(learners), *(f"Warning: {warning}" for warning in warnings(result)))
+    say(summary(result), tally(learners.status), *(f"Warning: {warning}" for warning in warnings(result)))
     say(f"Each learner: {out / 'learners.csv'}", f"Report: {out / 'report.html'}")
 
 
@@ -189,20 +228,31 @@ def _simulate(options: argparse.Namespace) -> None:
     say(f"Wrote {options.learners:,} simulated learners and {len(net.exercises):,} exercises to {options.out}")
 
 
-def _payoff(options: argparse.Namespace) -> None:
-    """measure how much mastery helps to predict each next answer"""
-    from distill.mastery.payoff import payoff
+def _trace(options: argparse.Namespace) -> None:
+    """follow each learner's mastery of each skill from answer to answer"""
     from distill.mastery.read import read_log
-    from distill.mastery.report import PAYOFF_FILES, payoff_table, write_payoff
+    from distill.mastery.tracing import Trace, fit_tracer
+    from distill.mastery.tracing_report import TRACE_FILES, write_trace
+
+    out = options.out or new_folder()
+    with output_folder("mastery trace", out, TRACE_FILES, [options.file]):
+        log = read_log(options.file, _columns(options))
+        trace = Trace(log, fit_tracer(log, options.forget, options.restarts, options.seed, options.smoothing))
+        lines = write_trace(trace, out, f"Mastery over time: {options.file.name}")
+    say(*log.notes, *lines, f"Each learner: {out / 'learners.csv'}", f"Report: {out / 'report.html'}")
+
+
+def _payoff(options: argparse.Namespace) -> None:
+    """measure how much the net and tracing help to predict each next answer"""
+    from distill.mastery.payoff import payoff
+    from distill.mastery.payoff_report import PAYOFF_FILES, overview, write_payoff
+    from distill.mastery.read import read_log
 
     out = options.out or new_folder()
     with output_folder("mastery payoff", out, PAYOFF_FILES, [options.file]):
-        log = read_log(options.file, _columns(options), options.order)
+        log = read_log(options.file, _columns(options))
+        say(*log.notes)
         result = payoff(log, options.threshold, options.classes, options.seed)
         table = write_payoff(result, out, f"The payoff of mastery: {options.file.name}")
-    say(*log.notes)
-    for baseline, rows in table.groupby("baseline", sort=False):
-        shown = payoff_table(rows).drop(columns=["Answers", "Log loss with mastery", "AUC with mastery"])
-        narrow = {"Earlier problems": "Earlier", "Log loss": "Loss"}  # to fit 80 columns
-        print_table(shown.rename(columns=narrow), f"Mastery added to the {baseline}")
+    print_table(overview(table), "Predicting the next answer of held-out learners")
     say(f"Report: {out / 'report.html'}")

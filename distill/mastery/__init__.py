@@ -1,1 +1,1 @@
-"""Who has mastered the topic: a Bayes net with one hidden parent and a binary child per exercise."""
+"""Who has mastered what: a Bayes net for each topic, and knowledge tracing for each skill."""

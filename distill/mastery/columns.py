@@ -25,6 +25,8 @@ EXERCISE = [name + end for name in TASKS for end in ("", "id", "name")]
 CORRECT = ["correct", "iscorrect", "answeredcorrectly", "outcome", "result", "score"]
 ORDER = ["orderid", "order", "timestamp", "datetime", "answeredat", "submittedat", "createdat", "starttime", "date"]
 
+ANSWER = [name + "id" for name in ("answer", "response", "problemlog", "log", "interaction", "transaction", "order")]
+
 MAX_ROWS = 20_000_000
 
 LOG_OPTIONS = "--learner, --exercise and --correct (names, or numbers from 1)"
@@ -40,6 +42,8 @@ class Columns:
     ignore: Sequence[str] = ()  # exercises, or a table's other columns; * stands for any text
     only: Sequence[str] = ()  # the exercises of the topic, likewise
     wrong: str | None = None  # the mark for a wrong answer, where the file does not make it plain
+    order: str | None = None  # when an answer was given
+    answer: str | None = None  # an answer's id, which its rows share
 
     def choose(self, head: Table, names: list[str], numbered: bool = False) -> list[str]:
         """The names that `only` and `ignore` keep. If `numbered`, a number may give a column's position."""
@@ -64,13 +68,15 @@ class Columns:
 USUAL = Columns()
 
 
-def open_table(path: Path, columns: Columns, order: str | None = None) -> tuple[Table, Iterator[pd.DataFrame]]:
+def open_table(path: Path, columns: Columns) -> tuple[Table, Iterator[pd.DataFrame]]:
     """The file's first rows, to choose columns by, and all of its rows in chunks."""
     if path.is_file() and path.stat().st_size > 2 * MAX_ROWS and path.suffix.lower() in (".csv", ".tsv", ".txt"):
         with path.open("rb") as file:  # Counting lines is a hundred times quicker than reading them.
             for lines in accumulate(block.count(b"\n") for block in iter(lambda: file.read(2**24), b"")):
                 _check_size(path, lines - 1)
-    named = [name for name in (columns.learner, columns.exercise, columns.correct, order) if name]
+    named = [
+        name for name in (columns.learner, columns.exercise, columns.correct, columns.order, columns.answer) if name
+    ]
     expect = [name for name in named if not name.isdecimal()]
     chunks = read_chunks(path, header=True if expect else None, expect=expect)
     head = next(chunks)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from distill.mastery.outcomes import Cells, Indicators, collapse
+from distill.mastery.outcomes import Cells, Counts, Indicators, collapse
 
 FLOOR = 1e-10  # how near a probability may come to 0 or 1, so that its logarithm is finite
 TOLERANCE = 1e-10  # converged: a round gains less log-likelihood than this per learner
@@ -63,7 +63,7 @@ def posterior(parameters: np.ndarray, indicators: Indicators) -> np.ndarray:
 
 
 class EM:
-    def __init__(self, cells: Cells) -> None:
+    def __init__(self, cells: Cells | Counts) -> None:
         patterns, self.weights = collapse(cells)
         self.indicators = Indicators(patterns)
 

@@ -1,7 +1,7 @@
 """Fitting the net: restarts, the choice of a number of classes, and what the user should know about the result."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,9 +11,11 @@ from distill.errors import UserError
 from distill.mastery import em
 from distill.mastery.intervals import intervals
 from distill.mastery.net import Net, listed
-from distill.mastery.outcomes import Outcomes
+from distill.mastery.outcomes import THRESHOLD, Outcomes
 
 RESTARTS = 10
+USUAL_CORRELATION = 0.2  # for data in which nobody answers an exercise twice
+LEAST_CORRELATION = 0.05  # so that one exercise never counts as more than 20 answers
 MAX_CLASSES = 20
 MAX_RESTARTS = 1000
 MAX_PARAMETERS = 5_000_000  # of all restarts, which are held at once
@@ -69,23 +71,46 @@ def fit(
             f"{exercises:,}. Use fewer, or choose a topic's exercises with --only."
         )
 
-    solver = em.EM(outcomes.cells)
+    correlation = None if outcomes.threshold is not None else _correlation(outcomes, seed)
+    solver = em.EM(outcomes.evidence(correlation))
     runs = {}
     for size in [1, *sizes]:  # one class says whether there is anything to find
         starts = em.random_starts(restarts if size > 1 else 1, size, exercises, seed)
         runs[size] = sorted(solver.run(starts, max_iterations), key=lambda run: -run.trace[-1])
     candidates = _compare(runs, learners=int(np.count_nonzero(outcomes.answers(axis=1))))
     chosen = int(candidates.set_index("classes").bic[sizes].idxmin())
-    result = Fit(to_net(runs[chosen][0].parameters, outcomes), outcomes, runs[chosen], candidates, warnings)
+    net = replace(to_net(runs[chosen][0].parameters, outcomes, correlation), separates=bool(candidates.bic.idxmin()))
+    result = Fit(net, outcomes, runs[chosen], candidates, warnings)
     warnings += _doubts(result)
     return result
 
 
-def to_net(parameters: np.ndarray, outcomes: Outcomes) -> Net:
+def to_net(parameters: np.ndarray, outcomes: Outcomes, correlation: float | None = None) -> Net:
     """Name the classes: the likelier one is to do well on the exercises answered, the later it comes."""
     tried = outcomes.answers(axis=0)
     ordered = parameters[np.argsort(parameters[:, 1:] @ tried, kind="stable")]
-    return Net(outcomes.exercises, ordered[:, 0], ordered[:, 1:], outcomes.threshold, outcomes.coding, tried)
+    threshold = THRESHOLD if outcomes.threshold is None else outcomes.threshold
+    return Net(outcomes.exercises, ordered[:, 0], ordered[:, 1:], threshold, outcomes.coding, tried, correlation)
+
+
+def _correlation(outcomes: Outcomes, seed: int) -> float:
+    """How much alike two answers of a learner to one exercise are, beyond what the learner's class explains.
+
+    It is the mean product of their standardised residuals in a first fit, with every learner and exercise alike.
+    """
+    if (counts := outcomes.counts) is None or not (repeated := counts.right.data + counts.wrong.data > 1).any():
+        return USUAL_CORRELATION
+    runs = em.EM(outcomes.evidence(USUAL_CORRELATION)).run(em.random_starts(2, 2, len(outcomes.exercises), seed), 60)
+    net = to_net(max(runs, key=lambda run: run.trace[-1]).parameters, outcomes, USUAL_CORRELATION).cautious()
+    learner, exercise = (index[repeated] for index in counts.right.tocoo().coords)
+    right, wrong = counts.right.data[repeated], counts.wrong.data[repeated]
+    tried, covariance, variance = 1.0 * right + wrong, 0.0, 0.0
+    for belief, chances in zip(net.posterior(outcomes).T, net.well, strict=True):
+        chance = chances[exercise]
+        products = (right - tried * chance) ** 2 - right * (1 - chance) ** 2 - wrong * chance**2
+        covariance += belief[learner] @ (products / (tried * (tried - 1)))
+        variance += belief[learner] @ (chance * (1 - chance))
+    return float(np.clip(covariance / variance, LEAST_CORRELATION, 1))
 
 
 def _determined(wanted: Sequence[int], exercises: int, empty: list[str]) -> list[int]:
@@ -118,9 +143,9 @@ def _doubts(result: Fit) -> list[str]:
         doubts.append(f"With {listed(unfinished)} classes the best restart did not converge: raise --max-iterations.")
     if result.agreeing == 1 < len(result.runs):
         doubts.append("Only one restart reached the best log-likelihood, so a better may exist: raise --restarts.")
-    if result.candidates.bic.idxmin() == 0:
+    if not result.net.separates:
         doubts.append(
             "One class has the lowest BIC: these outcomes show no separate group that has mastered the topic, "
-            "and the probabilities of mastery mean little."
+            "so the probabilities of mastery mean little, and every status is too little evidence."
         )
     return doubts

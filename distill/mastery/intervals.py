@@ -5,7 +5,7 @@ from scipy import sparse
 
 from distill.mastery.em import FLOOR
 from distill.mastery.net import Net
-from distill.mastery.outcomes import Cells, Indicators, Outcomes
+from distill.mastery.outcomes import Cells, Counts, Indicators, Outcomes
 
 Z = 1.959964  # 95 %
 JOINT_PARAMETERS = 600  # the information matrix is inverted in blocks of about this size
@@ -18,19 +18,20 @@ def intervals(net: Net, outcomes: Outcomes) -> tuple[np.ndarray, np.ndarray]:
     Unlike a symmetric interval, it keeps its width at an estimate of 0 or 1.
     """
     posterior = net.posterior(outcomes)
+    evidence = outcomes.evidence(net.correlation)
     estimate = np.clip(net.parameters, FLOOR, 1 - FLOOR)
     size = np.full_like(estimate, np.inf)
     group = JOINT_PARAMETERS // len(estimate)
     for first in range(0, len(net.exercises), group):
         columns = np.r_[0, 1 + np.arange(len(net.exercises))[first : first + group]]
-        found = _effective_size(estimate[:, columns], outcomes.cells[:, first : first + group], posterior)
+        found = _effective_size(estimate[:, columns], evidence[:, first : first + group], posterior)
         size[:, columns] = np.minimum(size[:, columns], found)
     centre = (size * estimate + Z**2 / 2) / (size + Z**2)
     radius = Z * np.sqrt(size * estimate * (1 - estimate) + Z**2 / 4) / (size + Z**2)
     return np.clip(centre - radius, 0, estimate), np.clip(centre + radius, estimate, 1)
 
 
-def _effective_size(estimate: np.ndarray, cells: Cells, posterior: np.ndarray) -> np.ndarray:
+def _effective_size(estimate: np.ndarray, cells: Cells | Counts, posterior: np.ndarray) -> np.ndarray:
     """Louis's identity: observed information is that with known classes, less the scores' posterior covariance.
 
     The parameters are each class's log size and the logits of its probabilities.

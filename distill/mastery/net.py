@@ -13,6 +13,8 @@ from distill.errors import UserError
 from distill.files import read_json, read_versioned, write_json
 from distill.mastery import em
 from distill.mastery.outcomes import MISSING, POOR, THRESHOLD, WELL, Indicators, Outcomes, row_slices
+from distill.mastery.spellings import CODINGS
+from distill.mastery.status import statuses
 
 FORMAT_VERSION = 2
 MAX_CELLS = 500_000_000  # learners × exercises, predicted or simulated
@@ -23,9 +25,11 @@ class Net:
     exercises: list[str]
     shares: np.ndarray  # of each class, weakest first; the last has mastered the topic
     well: np.ndarray  # P(well | class), classes × exercises
-    threshold: float = THRESHOLD  # how its data was read, so that new learners are read the same way
+    threshold: float = THRESHOLD  # This and `coding` say how its data was read, so that new learners' is read alike.
     coding: str = "0"
     tried: np.ndarray | None = None  # how many learners each exercise was fitted on
+    correlation: float | None = None  # among a learner's answers to one exercise; without it, `threshold` cuts a log
+    separates: bool = True  # whether its data showed more than one class
 
     def __post_init__(self) -> None:
         self.shares, self.well = np.asarray(self.shares, float), np.asarray(self.well, float)
@@ -35,6 +39,10 @@ class Net:
             raise UserError(f"A probability lies between 0 and 1; got {value:g}.")
         if self.tried is not None and (self.tried.shape != (len(self.exercises),) or not (self.tried >= 0).all()):
             raise UserError("Its `tried` needs a count for each exercise.")
+        if self.correlation is not None and not 0 <= self.correlation <= 1:
+            raise UserError(f"Its correlation lies between 0 and 1; got {self.correlation:g}.")
+        if self.coding not in CODINGS:
+            raise UserError(f"Its `wrong` is one of {listed(list(CODINGS))}; got {self.coding!r}.")
         if abs(self.shares.sum() - 1) > 1e-6:
             raise UserError(f"The classes' shares add up to {self.shares.sum():g}, not 1.")
 
@@ -51,6 +59,16 @@ class Net:
     @property
     def parameters(self) -> np.ndarray:
         return np.column_stack([self.shares, self.well])
+
+    @property
+    def class_means(self) -> np.ndarray:
+        """Each class's chance of doing well, over the exercises as often as they were tried."""
+        return np.average(self.well, axis=1, weights=self.tried)
+
+    @property
+    def backwards(self) -> np.ndarray:
+        """The exercises on which those who have mastered the topic do worse than the weakest class."""
+        return self.well[-1] < self.well[0] - 0.01
 
     def cautious(self) -> "Net":
         """The net for new learners: no probability is within half a learner of 0 or 1.
@@ -84,13 +102,15 @@ class Net:
                 f"None of these exercises ({listed(outcomes.exercises)}) is in the model ({listed(self.exercises)})."
             )
         parameters = self.parameters[:, [0, *(1 + at for at in known.values())]]
-        return em.posterior(parameters, Indicators(outcomes.select(list(known)).cells))
+        return em.posterior(parameters, Indicators(outcomes.select(list(known)).evidence(self.correlation)))
 
     def mastery(self, outcomes: Outcomes, posterior: np.ndarray | None = None) -> pd.DataFrame:
-        """A row per learner: who it is, `tried`, `did_well`, `p_mastered` and, past two classes, each class's."""
+        """A row per learner: who it is, `tried`, `did_well`, `p_mastered`, `status`, `answers` and `right`."""
         posterior = self.posterior(outcomes) if posterior is None else posterior
         used = outcomes.select(list(self._places(outcomes)))
         table = used.learners.assign(tried=used.answers(axis=1), did_well=used.done_well(), p_mastered=posterior[:, -1])
+        totals = used.totals()
+        table = table.assign(status=statuses(posterior[:, -1], totals["answers"], self.separates), **totals)
         if len(self.shares) > 2:
             table = table.assign(**{f"p_class_{k}": column for k, column in enumerate(posterior.T, 1)})
         return table
@@ -132,7 +152,8 @@ class Net:
         content = {
             "format_version": FORMAT_VERSION,
             **facts,
-            "threshold": self.threshold,
+            **({"threshold": self.threshold} if self.correlation is None else {"correlation": self.correlation}),
+            "separates": self.separates,
             "wrong": self.coding,
             "prior": self.prior,
             "shares": self.shares.tolist(),
@@ -153,7 +174,15 @@ class Net:
             coding = str(content.get("wrong", "0" if content.get("one_is_well", True) else "1"))
             reading = float(content.get("threshold", THRESHOLD)), coding
             tried = np.array(content["tried"], float) if "tried" in content else None
-            net = cls(list(content["items"]), shares, well, *reading, tried)
+            net = cls(
+                list(content["items"]),
+                shares,
+                well,
+                *reading,
+                tried,
+                content.get("correlation"),
+                bool(content.get("separates", True)),
+            )
             if not abs(net.prior - content["prior"]) < 1e-6:
                 raise UserError("Its prior must equal the last of its shares.")
         except KeyError as error:

@@ -1,5 +1,6 @@
 """Does knowing a learner's mastery help to predict their next answer?"""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,14 +9,13 @@ from scipy.stats import rankdata
 
 from distill.errors import UserError
 from distill.mastery.features import FEATURE, History
-from distill.mastery.fit import fit
-from distill.mastery.logistic import fit_logistic, log_loss
-from distill.mastery.outcomes import THRESHOLD, Log
+from distill.mastery.logistic import log_loss
+from distill.mastery.outcomes import Log
+from distill.mastery.predictors import ADDITIONS, BASELINES, predict_held_out
 
 FOLDS = 5
-LEAST_LEARNERS = 20  # resampling fewer gives intervals that are too narrow
-RESAMPLES = 2000
-BASELINES = ("exercise record", "overall record")
+LEAST_LEARNERS = 20  # Resampling fewer gives intervals that are too narrow.
+RESAMPLES, RESAMPLES_AT_ONCE = 2000, 25
 EARLIER = {"0": (0, 0), "1": (1, 1), "2": (2, 2), "3 to 4": (3, 4), "5 to 9": (5, 9), "10+": (10, np.inf)}
 
 Ratio = tuple[np.ndarray, np.ndarray]  # a mean over answers, as each learner's sum and count
@@ -27,72 +27,78 @@ class Payoff:
 
     log: Log
     earlier: np.ndarray  # the learner's earlier problems of that exercise
-    without: dict[str, np.ndarray]  # by baseline
-    with_mastery: dict[str, np.ndarray]
+    logits: dict[tuple[str, str | None], np.ndarray]  # by baseline and what is added to it
     seed: int
 
     def table(self) -> pd.DataFrame:
-        """A row per baseline and number of earlier problems. A positive gain favours the mastery feature."""
-        rows, gains = [], []
-        for baseline in BASELINES:
-            for name, (least, most) in {"all": (0, np.inf), **EARLIER}.items():
-                if (chosen := self.between(least, most)).any():
-                    row, row_gains = self._score(baseline, chosen)
-                    rows.append({"baseline": baseline, "earlier_problems": name, **row})
-                    gains += row_gains
-        table = pd.DataFrame(rows)
-        limits = np.percentile(self.resample(gains), [2.5, 97.5], axis=0)
-        for offset, score in enumerate(["log_loss", "auc"]):
-            known = (table.learners >= LEAST_LEARNERS) & table[f"{score}_gain"].notna()
-            at = list(table).index(f"{score}_gain")
-            for side, name in enumerate(["low", "high"]):
-                table.insert(at + 1 + side, f"{score}_gain_{name}", np.where(known, limits[side, offset::2], np.nan))
-        return table
+        """A row per baseline and number of earlier problems. A positive gain favours what was added."""
+        baselines = [baseline for baseline, addition in self.logits if addition is None]
+        ranges = {name: self.between(*limits) for name, limits in {"all": (0, np.inf), **EARLIER}.items()}
+        return pd.DataFrame(
+            {"baseline": baseline, "earlier_problems": name, **self._score(baseline, np.flatnonzero(chosen))}
+            for baseline in baselines
+            for name, chosen in ranges.items()
+            if chosen.any()
+        )
 
     def between(self, least: float, most: float) -> np.ndarray:
         return (self.earlier >= least) & (self.earlier <= most)
 
-    def log_loss_gain(self, baseline: str, chosen: np.ndarray) -> Ratio:
-        before, after = (log_loss(logits, self.log.correct[chosen]) for logits in self._logits(baseline, chosen))
+    def log_loss_gain(self, baseline: str, addition: str, chosen: np.ndarray) -> Ratio:
+        before, after = (
+            log_loss(self.logits[baseline, key][chosen], self.log.correct[chosen]) for key in (None, addition)
+        )
         return self._ratio(chosen, before - after)
 
-    def resample(self, statistics: list[list[Ratio]]) -> np.ndarray:
-        """Resamples × statistics, drawing learners with replacement. A statistic is the mean of its ratios."""
-        ratios = np.array([ratio for statistic in statistics for ratio in statistic])
-        ratios = ratios[..., np.unique(self.log.learner)]
-        random, learners = np.random.default_rng(self.seed), ratios.shape[-1]
-        draws = (np.bincount(random.integers(learners, size=learners), minlength=learners) for _ in range(RESAMPLES))
-        totals = np.array([ratios.reshape(-1, learners) @ draw for draw in draws])
-        means = totals[:, 0::2] / np.maximum(totals[:, 1::2], 1)
-        ends = np.cumsum([len(statistic) for statistic in statistics])[:-1]
-        return np.column_stack([part.mean(axis=1) for part in np.split(means, ends, axis=1)])
+    def resample(self, ratios: list[Ratio]) -> np.ndarray:
+        """Resamples × ratios, drawing learners with replacement."""
+        answered = np.flatnonzero(np.bincount(self.log.learner))
+        parts = np.column_stack([part[answered] for ratio in ratios for part in ratio])
+        random, learners = np.random.default_rng(self.seed), len(answered)
 
-    def _score(self, baseline: str, chosen: np.ndarray) -> tuple[dict[str, float], list[list[Ratio]]]:
-        correct, pair = self.log.correct[chosen], self._logits(baseline, chosen)
-        losses = [log_loss(logits, correct).mean() for logits in pair]
-        before, after = (placements(logits, correct) for logits in pair)
+        def some_totals() -> np.ndarray:
+            draws = random.integers(learners, size=(RESAMPLES_AT_ONCE, learners))
+            return np.array([np.bincount(draw, minlength=learners) for draw in draws], float) @ parts
+
+        totals = np.vstack([some_totals() for _ in range(RESAMPLES // RESAMPLES_AT_ONCE)])
+        return totals[:, 0::2] / np.maximum(totals[:, 1::2], 1)
+
+    def _score(self, baseline: str, chosen: np.ndarray) -> dict[str, float]:
+        correct, learners = self.log.correct[chosen], np.count_nonzero(np.bincount(self.log.learner[chosen]))
+        alone = self.logits[baseline, None][chosen].astype(float)
+        before = placements(alone, correct)
         row = {
             "answers": len(correct),
-            "learners": len(np.unique(self.log.learner[chosen])),
-            "log_loss": losses[0],
-            "log_loss_with_mastery": losses[1],
-            "log_loss_gain": losses[0] - losses[1],
+            "learners": learners,
+            "log_loss": log_loss(alone, correct).mean(),
             "auc": before.mean(),
-            "auc_with_mastery": after.mean(),
-            "auc_gain": (after - before).mean(),
         }
-        # To first order a resample's AUC moves by as much as the right answers' mean placement moves, plus as much
-        # as the wrong answers' does (DeLong). That saves ranking every resample.
-        moves = np.nan_to_num(2 * (after - before) - row["auc_gain"])
-        sides = [self._ratio(np.flatnonzero(chosen)[side], moves[side]) for side in (correct, ~correct)]
-        return row, [[self.log_loss_gain(baseline, chosen)], sides]
-
-    def _logits(self, baseline: str, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.without[baseline][chosen], self.with_mastery[baseline][chosen]
+        ratios = []
+        for addition in ADDITIONS:
+            logits = self.logits[baseline, addition][chosen].astype(float)
+            after = placements(logits, correct)
+            row |= {f"log_loss_with_{addition}": log_loss(logits, correct).mean(), f"auc_with_{addition}": after.mean()}
+            # To first order a resample's AUC moves by as much as the right answers' mean placement moves, plus as
+            # much as the wrong answers' does (DeLong). That saves ranking every resample.
+            moves = np.nan_to_num(after - before - (after - before).mean() / 2)
+            ratios.append(self.log_loss_gain(baseline, addition, chosen))
+            ratios += [self._ratio(chosen[side], moves[side]) for side in (correct, ~correct)]
+        resampled = self.resample(ratios).T.reshape(len(ADDITIONS), 3, -1)
+        for addition, (losses, right, wrong) in zip(ADDITIONS, resampled, strict=True):
+            for score, sign, draws in [("log_loss", -1, losses), ("auc", 1, right + wrong)]:
+                name, gain = gain_column(addition, score), sign * (row[f"{score}_with_{addition}"] - row[score])
+                known = learners >= LEAST_LEARNERS and not np.isnan(gain)
+                low, high = np.percentile(draws, [2.5, 97.5]) if known else (np.nan, np.nan)
+                row |= {name: gain, f"{name}_low": low, f"{name}_high": high}
+        return row
 
     def _ratio(self, chosen: np.ndarray, values: np.ndarray) -> Ratio:
         learner, learners = self.log.learner[chosen], len(self.log.learners)
         return np.bincount(learner, values, learners), np.bincount(learner, minlength=learners)
+
+
+def gain_column(addition: str, score: str) -> str:
+    return f"{score}_gain" if addition == "mastery" else f"{addition}_{score}_gain"
 
 
 def placements(scores: np.ndarray, correct: np.ndarray) -> np.ndarray:
@@ -105,22 +111,16 @@ def placements(scores: np.ndarray, correct: np.ndarray) -> np.ndarray:
     return np.where(correct, below, 1 - below)
 
 
-def payoff(log: Log, threshold: float = THRESHOLD, classes: int = 2, seed: int = 0) -> Payoff:
-    """Hold out each fifth of the learners in turn, fitting the net and the regressions on the others."""
+def payoff(
+    log: Log, threshold: float | None = None, classes: int = 2, seed: int = 0, baselines: Sequence[str] = BASELINES
+) -> Payoff:
+    """Hold out each fifth of the learners in turn, and fit every model on the others."""
     if (learners := len(np.unique(log.learner))) < LEAST_LEARNERS:
         raise UserError(f"Holding out learners needs at least {LEAST_LEARNERS} with answers; this log has {learners}.")
     fold = (np.random.default_rng(seed).permutation(len(log.learners)) % FOLDS)[log.learner]
     history = History(log)
-    # Columns: mastery, a constant and the record on the exercise, the overall record. Each model takes a stretch.
-    features = np.hstack([np.ones((len(fold), 3), FEATURE), history.on_exercise, history.fading(history.overall)])
-    ends = dict(zip(BASELINES, [3 + history.on_exercise.shape[1], features.shape[1]], strict=True))
-    without, with_mastery = ({name: np.empty(len(fold)) for name in BASELINES} for _ in range(2))
-    for held_out in (fold == number for number in range(FOLDS)):
-        training = log.take(~held_out)
-        net = fit(training.outcomes(threshold), classes, seed=seed).net
-        features[:, :2] = history.fading(history.mastery(net.cautious()))
-        for name, end in ends.items():
-            for logits, used in [(without, slice(2, end)), (with_mastery, slice(end))]:
-                model = fit_logistic(training.exercise, features[~held_out, used], training.correct, len(log.exercises))
-                logits[name][held_out] = model.logits(log.exercise[held_out], features[held_out, used])
-    return Payoff(log, history.tried, without, with_mastery, seed)
+    logits: dict[tuple[str, str | None], np.ndarray] = {}
+    for held_out in (fold == number for number in np.unique(fold)):
+        for model, values in predict_held_out(history, held_out, baselines, threshold, classes, seed):
+            logits.setdefault(model, np.empty(len(fold), FEATURE))[held_out] = values
+    return Payoff(log, history.tried, logits, seed)

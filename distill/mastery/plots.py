@@ -15,6 +15,10 @@ def files(*figures: str) -> list[str]:
     return [f"{name}.{suffix}" for name in figures for suffix in ("png", "pdf")]
 
 
+def short(name: str, most: int) -> str:
+    return name if len(name) <= most else f"{name[: most - 1]}…"
+
+
 def class_names(classes: int) -> list[str]:
     lower = ["not mastered"] if classes == 2 else [f"class {number}" for number in range(1, classes)]
     return [*lower, "mastered"]
@@ -52,7 +56,7 @@ def plot_exercises(
         marker = "o" if name == "mastered" else "s^vD"[k % 4]
         panel.errorbar(well, rows, xerr=bars, fmt=marker, markersize=4, linewidth=1, color=colors[k], label=name)
     names = [net.exercises[at] for at in shown]
-    panel.set_yticks(range(len(shown)), [name if len(name) <= 42 else f"{name[:41]}…" for name in names])
+    panel.set_yticks(range(len(shown)), [short(name, 42) for name in names])
     panel.set(xlabel="Probability of doing well", ylabel=kind, xlim=(-0.02, 1.02), ylim=(len(shown) - 0.5, -0.5))
     panel.grid(axis="y", color="0.92")
     figure.legend(frameon=False, loc="outside upper right", ncols=min(classes, 5))
@@ -69,21 +73,19 @@ def plot_mastery(p_mastered: pd.Series, path: Path) -> Path:
 
 
 def plot_payoff(table: pd.DataFrame, path: Path) -> Path:
-    figure, axes = new_figure(1, 2, size=(9, 3.4))
-    baselines = table[(table.earlier_problems != "all") & table.log_loss_gain_low.notna()].groupby(
-        "baseline", sort=False
-    )
-    for panel, gain, label in zip(
-        axes.flat, ["log_loss_gain", "auc_gain"], ["Log loss saved", "AUC gained"], strict=True
-    ):
+    """A panel for each baseline that has a record, with what each addition saves."""
+    table = table[(table.earlier_problems != "all") & (table.baseline != "no record")]
+    figure, axes = new_figure(1, table.baseline.nunique(), size=(1.5 + 3.1 * table.baseline.nunique(), 3.4))
+    for panel, (baseline, rows) in zip(axes.flat, table.groupby("baseline", sort=False), strict=True):
+        rows = rows[rows.log_loss_gain_low.notna()]
         panel.axhline(0, color="0.6", linewidth=0.8)
-        for k, (baseline, rows) in enumerate(baselines):
-            at = np.arange(len(rows)) + 0.16 * (k - 0.5)
+        for k, (prefix, label) in enumerate({"": "the net", "tracing_": "tracing", "both_": "both"}.items()):
+            at, gain = np.arange(len(rows)) + 0.2 * (k - 1), f"{prefix}log_loss_gain"
             panel.vlines(at, rows[f"{gain}_low"], rows[f"{gain}_high"], color=COLORS[k])
-            panel.plot(at, rows[gain], "os"[k], markersize=4.5, color=COLORS[k], label=f"added to the {baseline}")
-            panel.set_xticks(range(len(rows)), rows.earlier_problems)
-        panel.margins(x=0.1)
-        panel.set(xlabel="Earlier problems of that exercise", ylabel=label)
-    if len(baselines):
-        figure.legend(*axes[0, 0].get_legend_handles_labels(), frameon=False, loc="outside upper center", ncols=2)
+            panel.plot(at, rows[gain], "os^"[k], markersize=4, color=COLORS[k], label=label)
+        panel.set_xticks(range(len(rows)), rows.earlier_problems.str.replace(" to ", "–"))
+        panel.set_title(f"Added to the {baseline}", fontsize=10)
+    axes[0, 0].set_ylabel("Log loss saved")
+    figure.supxlabel("Earlier problems of that exercise", fontsize=10)
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), frameon=False, loc="outside upper center", ncols=3)
     return save_figure(figure, path)

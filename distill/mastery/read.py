@@ -12,6 +12,7 @@ from distill.data.tables.cells import text_lines
 from distill.data.tables.names import label_key, person_keys
 from distill.errors import UserError
 from distill.mastery.columns import (
+    ANSWER,
     LOG_OPTIONS,
     ORDER,
     USUAL,
@@ -23,18 +24,19 @@ from distill.mastery.columns import (
     table_columns,
 )
 from distill.mastery.net import MAX_CELLS, listed
-from distill.mastery.outcomes import MISSING, THRESHOLD, WELL, Log, Outcomes
+from distill.mastery.outcomes import MISSING, WELL, Log, Outcomes
+from distill.mastery.repeats import join_repeats
 from distill.mastery.spellings import BLANK, Decoder
-from distill.mastery.times import in_time
+from distill.mastery.times import time_ranks
 
 
 def read_outcomes(
-    path: Path | str, columns: Columns = USUAL, threshold: float = THRESHOLD, fitted: str | None = None
+    path: Path | str, columns: Columns = USUAL, threshold: float | None = None, fitted: str | None = None
 ) -> Outcomes:
-    """A table, or a log turned into "did well" at `threshold`. `fitted` is the coding of a model's own data."""
+    """A table or a log. A `threshold` asks for the post's rule. `fitted` is the coding of a model's own data."""
     head, frames = open_table(Path(path), columns)
     if is_log(head, columns):
-        return _log(head, frames, columns, fitted).outcomes(threshold)
+        return join_repeats(_log(head, frames, columns, fitted)).outcomes(threshold)
     learner, others, exercises = table_columns(head, columns)
     advice = f" Leave a column out with --ignore. If each row is one answer, give {LOG_OPTIONS}."
     decoder, ids, parts = Decoder(str(path), advice), [], []
@@ -65,13 +67,13 @@ def read_outcomes(
     return Outcomes(names.to_frame("learner"), exercises, cells, threshold, coding, notes)
 
 
-def read_log(path: Path | str, columns: Columns = USUAL, order: str | None = None) -> Log:
-    """The answers in order of time: by the column `order`, or one with a usual name, or else as in the file."""
-    head, frames = open_table(Path(path), columns, order)
-    order = find_column(head, order, ORDER)
-    log = _log(head, frames, columns, None, order)
+def read_log(path: Path | str, columns: Columns = USUAL) -> Log:
+    """The answers in order of time: by `columns.order`, or a column with a usual name, or else as in the file."""
+    head, frames = open_table(Path(path), columns)
+    order, answer = find_column(head, columns.order, ORDER), find_column(head, columns.answer, ANSWER)
+    log = _log(head, frames, columns, None, order, None if answer == order else answer)
     log.notes.append(f"Answers are taken in the order of {repr(order) if order else 'the rows (see --order)'}.")
-    return log
+    return join_repeats(log)
 
 
 def _empty_rows(path: Path, filled: np.ndarray) -> np.ndarray:
@@ -88,19 +90,25 @@ def _empty_rows(path: Path, filled: np.ndarray) -> np.ndarray:
 
 
 def _log(
-    head: Table, frames: Iterator[pd.DataFrame], columns: Columns, fitted: str | None, order: str | None = None
+    head: Table,
+    frames: Iterator[pd.DataFrame],
+    columns: Columns,
+    fitted: str | None,
+    order: str | None = None,
+    answer: str | None = None,
 ) -> Log:
     learner, exercise, correct = log_columns(head, columns)
     decoder, learners, exercises = Decoder(str(head.path)), _Numbering(head.path), _Numbering(head.path)
-    parts, times = [], []
+    parts, stamps = [], []
     for frame in frames:
         answers = decoder.read(frame[[correct]])[:, 0]
         given = (answers != BLANK) | ("blank" in (columns.wrong, fitted))
         who, what = learners.number(frame[learner], given), exercises.number(frame[exercise], given)
         parts.append((who[given], what[given], answers[given]))
-        if order:
-            times.append(frame[order][given])
+        if order or answer:
+            stamps.append(frame.loc[given, [name for name in (order, answer) if name]])
     who, what, answers = map(np.concatenate, zip(*parts, strict=True))
+    parts.clear()
     coding, meanings, notes = decoder.settle(columns.wrong, fitted, is_log=True)
     notes.insert(
         0, f"Read as a log: the learner is column {learner!r}, the exercise {exercise!r}, and correct {correct!r}."
@@ -111,15 +119,29 @@ def _log(
     who, people = _unite(who, people, person_keys(people), notes)
     what, tasks = _unite(what, tasks, [label_key(name) for name in tasks], notes)
     outcome = meanings[answers]
-    log = Log(pd.DataFrame({"learner": people}), tasks, who, what, outcome == WELL, coding, notes)
-    rows = np.flatnonzero(outcome != MISSING)
-    if order:
-        rows = rows[in_time(replace(head, frame=pd.concat(times).iloc[rows].to_frame()), order)]
-    log = log.take(rows)
+    moment = np.arange(len(who), dtype=np.int32)
+    log = Log(pd.DataFrame({"learner": people}), tasks, who, what, outcome == WELL, moment, coding, notes)
+    log = log.take(answered := outcome != MISSING)
+    if stamps and answered.any():
+        log = _in_order(log, replace(head, frame=pd.concat(stamps)[answered]), order, answer)
     if columns.only or columns.ignore:
         log = log.select(columns.choose(head, tasks))
         notes.append(f"Of {len(tasks):,} exercises, {len(log.exercises):,} are used: {listed(log.exercises)}.")
     return log
+
+
+def _in_order(log: Log, stamps: Table, order: str | None, answer: str | None) -> Log:
+    """Sort the answers. A learner's rows with the same time, or the same answer's id, get the same moment."""
+    moment = time_ranks(stamps, order) if order else log.moment
+    if answer:
+        ids = stamps.column(answer)
+        numbers = np.where(ids == "", -1 - np.arange(len(ids)), pd.factorize(ids)[0])
+        moment = pd.Series(moment).groupby([log.learner, numbers], sort=False).transform("min").to_numpy()
+    pairs = np.sort(moment.astype(np.int64) * len(log.learners) + log.learner)
+    if shared := np.count_nonzero(pairs[1:] == pairs[:-1]):
+        names = " or ".join(repr(name) for name in (answer, order) if name)
+        log.notes.append(f"Rows with an earlier row's learner and {names} are never predicted from it: {shared:,}.")
+    return replace(log, moment=moment).take(np.argsort(moment, kind="stable"))
 
 
 def _unite(numbers: np.ndarray, names: list[str], keys: list[str], notes: list[str]) -> tuple[np.ndarray, list[str]]:

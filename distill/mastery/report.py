@@ -1,4 +1,4 @@
-"""The files that `fit` and `payoff` write."""
+"""The files that `fit` writes."""
 
 from pathlib import Path
 
@@ -10,12 +10,11 @@ from distill.data.tables.write import write_csv
 from distill.mastery import plots
 from distill.mastery.fit import Fit
 from distill.mastery.net import listed
-from distill.mastery.payoff import FOLDS, LEAST_LEARNERS, RESAMPLES, Payoff
+from distill.mastery.outcomes import discount
+from distill.mastery.status import RULE, tally
 
 FIT_FILES = ["model.json", "learners.csv", "exercises.csv", "report.html"]
 FIT_FILES += plots.files("exercises", "mastery", "log_likelihood")
-PAYOFF_FILES = ["payoff.csv", "report.html", *plots.files("payoff")]
-SURE = 0.9
 PLOTTED, TABULATED = 40, 300  # exercises; exercises.csv has them all
 
 
@@ -25,37 +24,54 @@ def summary(result: Fit) -> str:
         f"{len(result.outcomes.learners):,} learners, {len(net.exercises):,} exercises, {len(net.shares)} classes. "
         f"P(mastered) is {net.prior:.3f} and the log-likelihood {result.log_likelihood:.4f}. "
         f"The best restart {'converged in' if best.converged else 'stopped after'} {len(best.trace)} iterations; "
-        f"{result.agreeing} of {len(result.runs)} reached that maximum."
+        f"{result.agreeing} of {len(result.runs)} reached that maximum." + _weighing(result)
+    )
+
+
+def _weighing(result: Fit) -> str:
+    if result.outcomes.counts is None:
+        return ""
+    if (correlation := result.net.correlation) is None:
+        return f" Doing well on an exercise means over {100 * result.net.threshold:g} % right."
+    return (
+        f" Every answer is evidence, and ten to one exercise count as {10 * discount(np.array(10), correlation):.1f}."
     )
 
 
 def warnings(result: Fit) -> list[str]:
-    """The fit's own, and one for exercises that count against mastery."""
+    """The fit's own, and those about what "mastered" means in it."""
+    net, found = result.net, list(result.warnings)
+    if not net.separates:
+        return found
     low, high = result.limits
-    against = [name for name, worse in zip(result.net.exercises, high[-1, 1:] < low[0, 1:], strict=True) if worse]
-    if not against:
-        return result.warnings
-    return [
-        *result.warnings,
-        f"Doing well on {listed(against)} counts against mastery in this fit, which misjudges those who did. Such "
-        "exercises are coded the other way round, repeat one another or are of another topic: see --ignore.",
-    ]
-
-
-def tally(learners: pd.DataFrame) -> str:
-    above, below = (learners.p_mastered > SURE).sum(), (learners.p_mastered < 1 - SURE).sum()
-    text = (
-        f"The probability of mastery is over {SURE} for {above:,} of the learners, under {1 - SURE:.1f} for {below:,}, "
-        f"and in between for {len(learners) - above - below:,}."
-    )
-    silent = (learners.tried == 0).sum()
-    return text + (f" Learners with no answers ({silent:,}) get the prior." if silent else "")
+    clearly, names = high[-1, 1:] < low[0, 1:], np.array(net.exercises, object)
+    if against := list(names[net.backwards & clearly]):
+        found.append(
+            f"Doing well on {listed(against)} counts against mastery in this fit, which misjudges those who did. Such "
+            "exercises are coded the other way round, repeat one another or are of another topic: see --ignore."
+        )
+    if perhaps := list(names[net.backwards & ~clearly]):
+        found.append(
+            f"Doing well on {listed(perhaps)} counts against mastery in this fit. It may be chance, if few tried: "
+            "check how they are marked, or leave them out with --ignore."
+        )
+    weakest, *_, strongest = net.class_means
+    if strongest < 0.6:
+        found.append(
+            f"Even those who count as having mastered the topic do well only {100 * strongest:.0f} % of the time."
+        )
+    if weakest > 0.8:
+        found.append(
+            f"Even those who count as not having mastered the topic do well {100 * weakest:.0f} % of the time."
+        )
+    return found
 
 
 def write_fit(result: Fit, out: Path | str, title: str = "Mastery") -> pd.DataFrame:
     """Write the model, the learners' and the exercises' tables and the report, and return the learners'."""
     out, net, outcomes = Path(out), result.net, result.outcomes
-    learners = net.mastery(outcomes)
+    # A log's learners are judged as `predict` would judge them. The post's rule keeps the plain estimates.
+    learners = (net if outcomes.counts is None or net.correlation is None else net.cautious()).mastery(outcomes)
     best = result.runs[0]
     net.save(out / "model.json", log_likelihood=result.log_likelihood, converged=best.converged)
     write_csv(out / "learners.csv", learners)
@@ -68,7 +84,10 @@ def write_fit(result: Fit, out: Path | str, title: str = "Mastery") -> pd.DataFr
     _add_parameters(page, result, out)
 
     page.heading("Learners")
-    page.figure(plots.plot_mastery(learners.p_mastered, out / "mastery"), f"{tally(learners)} learners.csv has each.")
+    page.figure(
+        plots.plot_mastery(learners.p_mastered, out / "mastery"), f"{tally(learners.status)} learners.csv has each."
+    )
+    page.paragraph(RULE)
     if "condition" in learners:
         page.table(condition_table(learners))
 
@@ -88,7 +107,7 @@ def _add_parameters(page: Page, result: Fit, out: Path) -> None:
     net = result.net
     names = plots.class_names(len(net.shares))
     low, high = result.limits
-    table = exercise_table(result, low[:, 1:], high[:, 1:])
+    table = exercise_table(result)
     write_csv(out / "exercises.csv", table)
     page.heading("Classes")
     shares = map(with_interval, net.shares, low[:, 0], high[:, 0])
@@ -110,13 +129,13 @@ def _add_parameters(page: Page, result: Fit, out: Path) -> None:
     page.paragraph("Separation is the mastered class's probability less the weakest class's.")
 
 
-def exercise_table(result: Fit, low: np.ndarray, high: np.ndarray) -> pd.DataFrame:
-    net = result.net
+def exercise_table(result: Fit) -> pd.DataFrame:
+    net, (low, high) = result.net, (limit[:, 1:] for limit in result.limits)
     columns = {"exercise": net.exercises, "learners": result.outcomes.answers(axis=0)}
     for k, name in enumerate(plots.class_names(len(net.shares))):
         prefix = f"p_well_{name.replace(' ', '_')}"
         columns |= {prefix: net.well[k], f"{prefix}_low": low[k], f"{prefix}_high": high[k]}
-    return pd.DataFrame(columns | {"separation": net.well[-1] - net.well[0]})
+    return pd.DataFrame(columns | {"separation": net.well[-1] - net.well[0], "backwards": net.backwards})
 
 
 def condition_table(learners: pd.DataFrame) -> pd.DataFrame:
@@ -148,46 +167,3 @@ def with_interval(value: float, low: float, high: float, style: str = ".3f") -> 
     if np.isnan(value):
         return ""
     return f"{value:{style}}" + ("" if np.isnan(low) else f" [{low:{style}}, {high:{style}}]")
-
-
-def payoff_table(rows: pd.DataFrame) -> pd.DataFrame:
-    """One baseline's rows of `Payoff.table`, for reading."""
-    columns = {"Earlier problems": rows.earlier_problems, "Answers": rows.answers.map("{:,}".format)}
-    for score, name in [("log_loss", "Log loss"), ("auc", "AUC")]:
-        gains = (rows[f"{score}_gain{end}"] for end in ("", "_low", "_high"))
-        columns[name] = rows[score].map("{:.4f}".format).replace("nan", "")
-        columns[f"{name} with mastery"] = rows[f"{score}_with_mastery"].map("{:.4f}".format).replace("nan", "")
-        columns[f"{name} gain"] = [
-            with_interval(gain, low, high, "+z.4f") for gain, low, high in zip(*gains, strict=True)
-        ]
-    return pd.DataFrame(columns)
-
-
-def add_payoff(page: Page, table: pd.DataFrame, figure: Path) -> None:
-    caption = (
-        f"What the mastery feature gains, with 95 % intervals from {RESAMPLES:,} resamples of the learners "
-        "(not corrected for multiple comparisons; "
-        f"a row of under {LEAST_LEARNERS} learners has none and is not drawn). Above zero, it helps."
-    )
-    page.figure(plots.plot_payoff(table, figure), caption)
-    for baseline, rows in table.groupby("baseline", sort=False):
-        page.heading(f"Added to the {baseline}", level=3)
-        page.table(payoff_table(rows))
-
-
-def write_payoff(result: Payoff, out: Path | str, title: str = "The payoff of mastery") -> pd.DataFrame:
-    """Write payoff.csv and the report, and return the table."""
-    out, table, log = Path(out), result.table(), result.log
-    write_csv(out / "payoff.csv", table)
-    page = Page(title)
-    page.paragraph(
-        f"{len(log.correct):,} answers by {len(log.learners):,} learners on {len(log.exercises):,} exercises. Each is "
-        f"predicted from that learner's earlier answers, by a net and a logistic regression fitted on other learners "
-        f"({FOLDS} folds). One baseline knows the exercise and the learner's record on it so far (exercise record); "
-        "the other also knows their record on all exercises (overall record)."
-    )
-    for note in log.notes:
-        page.paragraph(note)
-    add_payoff(page, table, out / "payoff")
-    page.write(out / "report.html")
-    return table

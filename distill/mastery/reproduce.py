@@ -13,11 +13,13 @@ from distill.mastery import plots
 from distill.mastery.claims import Estimate, declared, judge
 from distill.mastery.columns import Columns
 from distill.mastery.fit import fit
-from distill.mastery.outcomes import Log
-from distill.mastery.payoff import BASELINES, LEAST_LEARNERS, Payoff, payoff
+from distill.mastery.outcomes import THRESHOLD, Log
+from distill.mastery.payoff import LEAST_LEARNERS, Payoff, payoff
+from distill.mastery.payoff_report import add_payoff
+from distill.mastery.predictors import EXERCISE_RECORD, OVERALL_RECORD
 from distill.mastery.read import read_log, read_outcomes
 from distill.mastery.recovery import Simulation
-from distill.mastery.report import add_payoff, summary, with_interval
+from distill.mastery.report import summary, with_interval
 
 SEEDS = 20
 FIRST_FEW = 3
@@ -36,7 +38,7 @@ def _khan(path: Path) -> Log:
 
 
 def _assistments(path: Path) -> Log:
-    return replace(read_log(path, Columns("student", "skill", "correct")), notes=[])
+    return read_log(path, Columns("student", "skill", "correct"))
 
 
 LOGS = {
@@ -55,7 +57,9 @@ def reproduce(out: Path, data_dir: Path, seeds: Sequence[int] = range(SEEDS)) ->
     payoffs, notes = {}, {}
     for name, (_, file, read) in LOGS.items():
         if (data_dir / name / file).is_file():
-            result = payoff(read(data_dir / name / file), seed=seeds[0])
+            result = payoff(
+                read(data_dir / name / file), THRESHOLD, seed=seeds[0], baselines=[EXERCISE_RECORD, OVERALL_RECORD]
+            )
             payoffs[name], notes[name] = result.table(), result.log.notes
             write_csv(out / f"{name}.csv", payoffs[name])
             measured |= {f"{name}.{measure}": estimate for measure, estimate in _gains(result).items()}
@@ -91,7 +95,7 @@ def _post_data(page: Page, reference: dict[str, float], path: Path, out: Path) -
     if not path.is_file():
         page.warning(f"Not run: {POST_DATA} is not in data_dir.")
         return
-    result = fit(read_outcomes(path))
+    result = fit(read_outcomes(path, threshold=THRESHOLD))
     known = f"{reference['log_likelihood']:.2f}, with P(mastered) {reference['prior']:.2f}"
     page.paragraph(f"{summary(result)} The known maximum is {known}.")
     low, high = result.limits
@@ -103,9 +107,9 @@ def _post_data(page: Page, reference: dict[str, float], path: Path, out: Path) -
 
 def _gains(result: Payoff) -> dict[str, Estimate | str]:
     ranges = [(0, np.inf), (0, FIRST_FEW - 1), (FIRST_FEW, np.inf)]
-    gains = [result.log_loss_gain(BASELINES[0], result.between(*limits)) for limits in ranges]
+    gains = [result.log_loss_gain(EXERCISE_RECORD, "mastery", result.between(*limits)) for limits in ranges]
     means = np.array([total.sum() / max(count.sum(), 1) for total, count in gains])
-    resampled = result.resample([[gain] for gain in gains])
+    resampled = result.resample(gains)
 
     def contrast(*weights: int) -> Estimate:
         return means @ weights, *np.percentile(resampled @ weights, [2.5, 97.5])

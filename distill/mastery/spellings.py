@@ -13,7 +13,7 @@ from distill.mastery.outcomes import MISSING, POOR, WELL
 # What a number means depends on which others the file has, so cells first get these codes.
 BLANK, NO, YES, MINUS_ONE, ZERO, ONE, TWO, OTHER = range(8)
 WORDS = {
-    **dict.fromkeys([*MISSING_WORDS, "<na>", ".", "-", "–", "—"], BLANK),
+    **dict.fromkeys(MISSING_WORDS, BLANK),
     **dict.fromkeys(["false", "f", "no", "n", "wrong", "incorrect", "fail"], NO),
     **dict.fromkeys(["true", "t", "yes", "y", "right", "correct", "pass"], YES),
 }
@@ -55,7 +55,7 @@ class Decoder:
     def read(self, frame: pd.DataFrame) -> np.ndarray:
         cells = np.column_stack([codes(column) for _, column in frame.items()])
         counts = np.bincount(cells.ravel(), minlength=OTHER + 1)
-        for kind in set(np.flatnonzero(counts)) - set(self.first):
+        for kind in set(np.flatnonzero(counts).tolist()) - set(self.first):
             row, column = divmod(int(np.argmax(cells == kind)), cells.shape[1])
             self.first[kind] = (
                 f"row {frame.index[row]}, column {frame.columns[column]!r}: {frame.iat[row, column][:40]!r}"

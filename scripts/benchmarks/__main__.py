@@ -26,6 +26,7 @@ BENCHMARKS = {
     "reproduce": "commands.reproduce",
     "help": "commands.help_time",
     "mastery": "mastery.run",
+    "trace": "mastery.trace",
     "more_data": "text.more_data",
     "cuda": "cuda.run",
 }

@@ -114,7 +114,7 @@ def test_a_disk_that_takes_no_more_gives_a_clear_error_and_keeps_the_last_checkp
     assert_same_studies(tmp_path / "full", tmp_path / "unbroken")
 
 
-@pytest.fixture(params=sorted(FIXTURES.glob("format_*")), ids=lambda path: path.name)
+@pytest.fixture(params=sorted(path.parent for path in FIXTURES.glob("format_*/study")), ids=lambda path: path.name)
 def stored(request, tmp_path):
     return Path(shutil.copytree(request.param, tmp_path / "stored"))
 
@@ -128,13 +128,6 @@ def test_a_stored_study_and_its_models_open_whole(cli, stored, tmp_path):
         assert cli("predict", stored / path, stored / source, "--out", tmp_path / "p.csv").returncode == 0
         expected = pd.read_csv(stored / "expected" / f"{family}.csv")
         pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "p.csv")[expected.columns], expected, atol=1e-5)
-
-
-def test_a_stored_mastery_model_opens_whole(cli, stored, tmp_path):
-    done = cli("mastery", "predict", stored / "mastery/model.json", stored / "answers.csv", "--out", tmp_path / "p.csv")
-    assert done.returncode == 0, done.stderr
-    expected = pd.read_csv(stored / "expected" / "mastery.csv")
-    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "p.csv")[expected.columns], expected)
 
 
 def test_a_newer_format_gets_a_clear_message(cli, stored, tmp_path):

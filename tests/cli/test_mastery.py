@@ -1,6 +1,8 @@
 import json
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,8 @@ from distill.mastery.claims import judge, post_net
 from distill.mastery.net import Net
 from distill.results.records import Condition, Outputs, Result
 from distill.results.study import Study
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 @pytest.fixture
@@ -83,6 +87,8 @@ def test_a_log_coded_plus_and_minus_one_is_fitted_and_predicted_like_zero_and_on
         ("mastery predict true.json log.csv --out real.csv", "real.csv"),
         ("mastery fit log.csv --out .", "learners.csv"),
         ("mastery fit log.csv --out .", "mastery.pdf"),
+        ("mastery trace log.csv --out .", "skills.csv"),
+        ("mastery fit log.csv --topics true.json --out .", "topics.csv"),
         ("mastery payoff log.csv --out .", "report.html"),
         ("reproduce mastery out=. seeds=2", "model.json"),
     ],
@@ -126,7 +132,7 @@ def test_names_stay_text(cli, tmp_path):
     assert cli("mastery", "fit", tmp_path / "in.csv", "--out", tmp_path).returncode == 0
     assert "<b>" not in (tmp_path / "report.html").read_text()
     assert "'=1+1" in (tmp_path / "exercises.csv").read_text()
-    assert [line.split(",")[0] for line in (tmp_path / "learners.csv").read_text().split()[1:]] == [
+    assert [line.split(",")[0] for line in (tmp_path / "learners.csv").read_text().splitlines()[1:]] == [
         "'@cmd",
         "007",
         "NA",
@@ -178,7 +184,49 @@ def test_an_exercise_that_counts_against_mastery_is_named(cli, tmp_path):
     cli("mastery", "simulate", "--prior", 0.5, "--items", *[".2,.9"] * 4, ".8,.2", "--out", tmp_path / "s.csv")
     done = cli("mastery", "fit", tmp_path / "s.csv", "--out", tmp_path)
     sure = (pd.read_csv(tmp_path / "learners.csv").p_mastered > 0.9).sum()
-    assert "Doing well on exercise_5 counts against" in done.stdout and f"over 0.9 for {sure:,} " in done.stdout
+    assert "Doing well on exercise_5 counts against" in done.stdout and f"Mastered: {sure:,};" in done.stdout
+
+
+def test_an_exercise_that_few_tried_is_named_too(cli, tmp_path):
+    log = quiz()
+    ranked = (log.correct == "1").groupby(log.student).sum().sort_values().index
+    rare = pd.DataFrame({"student": ranked[[0, 1, -2, -1]], "exercise": "rare", "correct": [1, 1, 1, 0]})
+    pd.concat([log, rare]).to_csv(tmp_path / "log.csv", index=False)
+    assert "Doing well on rare counts" in cli("mastery", "fit", tmp_path / "log.csv", "--out", tmp_path).stdout
+    assert pd.read_csv(tmp_path / "exercises.csv").backwards.tolist() == [False] * 4 + [True]
+
+
+def test_many_answers_outweigh_a_lucky_few_unless_the_posts_rule_is_asked_for(cli, tmp_path):
+    random, student = np.random.default_rng(0), np.arange(4000) // 20
+    rows = list(
+        zip(student, np.arange(4000) % 5, 1 * (random.random(4000) < np.where(student % 2, 0.85, 0.4)), strict=True)
+    )
+    rows += [("lucky", n, 1) for n in range(5)] + [("steady", n % 5, int(n >= 14)) for n in range(72)]
+    rows += [("never", n % 5, 0) for n in range(72)] + [("once", 0, 1), ("absent", 0, "")]
+    pd.DataFrame(rows, columns=["student", "skill", "correct"]).to_csv(tmp_path / "log.csv", index=False)
+    cli("mastery", "fit", tmp_path / "log.csv", "--out", tmp_path)
+    learners = pd.read_csv(tmp_path / "learners.csv", index_col="learner")[-5:]
+    assert learners.p_mastered.steady > learners.p_mastered.lucky > learners.p_mastered.once
+    assert learners.status.tolist()[1:] == ["mastered", "not yet", "too little evidence", "too little evidence"]
+    assert learners.loc["steady", ["answers", "right"]].tolist() == [72, 58]
+    np.testing.assert_allclose(predicted(cli, tmp_path, tmp_path / "log.csv").p_mastered[-5:], learners.p_mastered)
+    cli("mastery", "fit", tmp_path / "log.csv", "--threshold", 0.85, "--out", tmp_path)
+    by_the_rule = predicted(cli, tmp_path, tmp_path / "log.csv").set_index("learner").p_mastered
+    assert by_the_rule.steady < 0.5 < by_the_rule.once
+
+
+def test_a_format_1_model_still_cuts_a_log_at_its_threshold(cli, tmp_path):
+    shutil.copy(FIXTURES / "format_1/mastery/model.json", tmp_path)
+    (tmp_path / "log.csv").write_text("student,skill,correct\n" + "Al,a,1\n" * 5 + "Al,a,0\nBo,a,0\nCy,a,1\n")
+    al, bo, cy = predicted(cli, tmp_path, tmp_path / "log.csv").p_mastered
+    assert al == bo < cy
+
+
+@pytest.mark.parametrize("stored", sorted(FIXTURES.glob("format_*/mastery")), ids=lambda path: path.parent.name)
+def test_a_stored_model_opens_whole(cli, tmp_path, stored):
+    shutil.copy(stored / "model.json", tmp_path)
+    expected = pd.read_csv(stored.parent / "expected/mastery.csv")
+    pd.testing.assert_frame_equal(predicted(cli, tmp_path, stored.parent / "answers.csv")[expected.columns], expected)
 
 
 def test_payoff(cli, tmp_path):
@@ -195,6 +243,7 @@ def test_payoff(cli, tmp_path):
     assert (
         f"{table.log_loss_gain[0]:+z.4f}" in done.stdout and "overall record" in (tmp_path / "report.html").read_text()
     )
+    assert table.filter(like="auc_with_").notna().sum(axis=1).min() == 3 and table.baseline.nunique() == 4
     assert all(line.count("[") == line.count("]") for line in done.stdout.splitlines())
 
 
@@ -226,7 +275,8 @@ def test_a_studys_students_are_learners_and_its_data_sets_stay_apart(cli, tmp_pa
 
 def test_reproduce_offline_and_without_torch(tmp_path):
     code = (
-        "import sys, distill.analysis.ancova.read, distill.analysis.ancova_report, distill.mastery.students;"
+        "import sys, distill.mastery.students;"
+        "import distill.mastery.topics_report, distill.mastery.tracing_report;"
         "from distill.cli.main import main; main(sys.argv[1:]); assert 'torch' not in sys.modules"
     )
     overrides = [f"out={tmp_path}", f"data_dir={tmp_path / 'none'}", "seeds=8"]

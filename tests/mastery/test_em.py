@@ -133,7 +133,10 @@ def test_extremes_stay_finite(pairs):
     data = Net.from_pairs(0.6, pairs).simulate(60, missing=0.1)
     result = fit(data)
     low, high = intervals(result.net, data)
-    assert np.isfinite(result.log_likelihood) and np.isfinite(result.net.predict(data).to_numpy()).all()
+    assert (
+        np.isfinite(result.log_likelihood)
+        and np.isfinite(result.net.predict(data).drop(columns="status").to_numpy()).all()
+    )
     assert ((low >= 0) & (low < high) & (high <= 1)).all()
 
 
@@ -170,10 +173,43 @@ def test_prediction_is_bayes_rule_with_exercises_matched_by_name():
 
 def test_well_means_over_the_threshold():
     correct = np.r_[np.arange(20) < 17, np.arange(20) < 18, False]
-    log = Log(pd.DataFrame({"learner": ["x"]}), list("abcd"), np.zeros(41, int), np.arange(41) // 20, correct)
+    log = Log(
+        pd.DataFrame({"learner": ["x"]}), list("abcd"), np.zeros(41, int), np.arange(41) // 20, correct, np.arange(41)
+    )
     assert log.outcomes().cells.toarray().tolist() == [[POOR, WELL, POOR, MISSING]]
     with pytest.raises(UserError, match="threshold"):
         log.outcomes(85)
+
+
+def counted(right, tried):
+    """Outcomes from learners × exercises of right answers, out of `tried` each."""
+    learner, exercise, number = np.nonzero(np.broadcast_to(tried, right.shape)[..., None] > np.arange(np.max(tried)))
+    who, names = pd.DataFrame({"learner": range(len(right))}), list("abcde")[: right.shape[1]]
+    return Log(who, names, learner, exercise, number < right[learner, exercise], np.arange(len(learner))).outcomes()
+
+
+@pytest.mark.parametrize("correlation", [0.1, 0.3])
+def test_a_log_gives_back_its_rates_and_its_correlation(correlation):
+    random, size = np.random.default_rng(0), 1 / correlation - 1
+    rate = np.where(random.random((3000, 1)) < 0.6, 0.85, 0.35) * np.ones(5)
+    tried = random.integers(0, 12, rate.shape)
+    net = fit(counted(random.binomial(tried, random.beta(rate * size, (1 - rate) * size)), tried), restarts=2).net
+    assert (net.correlation, net.prior) == pytest.approx((correlation, 0.6), abs=0.03)
+    np.testing.assert_allclose(net.well.T, [[0.35, 0.85]] * 5, atol=0.03)
+
+
+def test_evidence_grows_with_the_answers_and_levels_off():
+    net = Net(["a"], [0.5, 0.5], [[0.4], [0.8]], correlation=0.2)
+    tried = np.array([[1], [2], [6], [1000]])
+    mastered = net.mastery(counted(tried, tried)).p_mastered
+    np.testing.assert_allclose(np.log2(mastered / (1 - mastered)), [1, 2 / 1.2, 3, 1000 / 200.8])
+
+
+def test_a_log_of_single_answers_fits_like_its_table():
+    table = post_net().simulate(500, missing=0.3)
+    log = counted(table.cells == WELL, 1 * (table.cells != MISSING))
+    assert fit(log).log_likelihood == pytest.approx(fit(table).log_likelihood)
+    np.testing.assert_allclose(fit(log).limits, fit(table).limits, atol=1e-3)
 
 
 def test_a_new_learners_slip_on_a_rare_exercise_does_not_rule_out_mastery():

@@ -161,6 +161,33 @@ def test_an_unclear_date_is_refused_only_if_the_order_depends_on_it(file):
         read_log(file(log_with_times(["13/5/2024 9:00 PM", "5/13/2024 9:00 PM"])))
 
 
+@pytest.mark.parametrize(
+    ("column", "values"), [("order_id", [7, 9, 7, 7]), ("answer_id", "xyxx"), ("Date", STAMPS[[1, 0, 1, 1]])]
+)
+def test_a_learners_rows_with_one_id_or_time_share_a_moment(file, column, values):
+    rows = {"student": ["Al", "Al", "Bo", "Al"], "skill": list("abcd"), "correct": 1, column: list(values)}
+    log = read_log(file(pd.DataFrame(rows).to_csv(index=False)))
+    log = log.take(log.learner == 0)
+    assert log.exercise.tolist() == [0, 3, 1] and log.moment[0] == log.moment[1] < log.moment[2]
+
+
+@pytest.mark.parametrize(("twins", "named"), [({}, None), ({0: 9}, "0 then 9."), ({1: 1}, "1 then 1.")])
+def test_repeats_that_show_only_in_the_outcomes_are_named(file, twins, named):
+    random = np.random.default_rng(0)
+    student = random.integers(60, size=2000)
+    correct = random.random(2000) < np.where(student % 2, 0.9, 0.2)
+    answers = pd.DataFrame({"student": student, "skill": random.integers(5, size=2000), "correct": correct})
+    copies = answers[answers.skill.isin(twins)].replace({"skill": twins})
+    log = read_log(file(pd.concat([answers, copies]).sort_index(kind="stable").to_csv(index=False)))
+    assert len(set(zip(log.learner, log.moment, strict=True))) == 2000
+    assert [named in note for note in log.notes if "seem to repeat" in note] == [True] * len(twins)
+
+
+def test_the_repeats_of_assistments_are_found(shared):
+    log = read_log(shared / "data/assistments_2009/responses_repeated.csv.gz")
+    assert 46_000 < len(log.moment) - len(np.unique(log.moment)) < 49_000
+
+
 def test_spellings_of_a_learner_or_an_exercise_are_one(file):
     rows = "Zoë O'Neil,area_1,1\nZOE\u0308\xa0O’NEIL,Area 1,0\nal,sums,1\nAl,Sums,1\nal_,sums,0\n"
     outcomes = read_outcomes(file("student,skill,correct\n" + rows))
