@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +14,14 @@ from distill.data.splits import hold_out_share
 from distill.data.table_files import TableFiles, full_path
 from distill.data.tables import Table, read_table
 from distill.data.tables.features import Column, column_type, fitted, values_of, vectors
+from distill.data.tables.names import folded
 from distill.data.text.answered_labels import labels_for
 from distill.data.text.sources import require_column, table_piece
 from distill.errors import UserError, require
 from distill.seeding import permutation
 
 ID = re.compile(r"(?i:(.*[ _.-])?(id|uuid)|idx|index|row|column 1|unnamed: 0)|.*[a-z]I[dD]")
+SUMMARY = r"(?i)(grand )?(totals?|sum|mean|average):?"
 FEWEST_TELLING_ROWS = 20  # With fewer, any column could look like an id or like the label.
 
 
@@ -58,7 +61,7 @@ def load(
         split_seed=split_seed,
         task=task,
     )
-    tables = {"train": read_table(files.train, expect=[label_column, *(columns or ())])}
+    tables = {"train": examples_only(read_table(files.train, expect=[label_column, *(columns or ())]), files)}
     expect = list(tables["train"].frame)
     tables |= {role: read_table(path, expect=expect) for role, path in files.files.items() if role != "train"}
     pieces = {role: table_piece(files, table, role, []) for role, table in tables.items()}
@@ -110,6 +113,17 @@ def load(
     return standardised(data)
 
 
+def examples_only(table: Table, files: TableFiles) -> Table:
+    """Without a row of units under the header or of totals at the end, which would pass for unlabelled examples."""
+    frame, target = table.frame, table.find(files.label_column, files.answer_column or files.label_column)
+    if target is None or len(frame) < 3:
+        return table
+    first, second, last = (frame.iloc[row] for row in (0, 1, -1))
+    units = not first[target] and not first.str.match(r"-?\d").any() and second.str.match(r"-?\d").any()
+    totals = not last[target] and last.str.fullmatch(SUMMARY).any()
+    return replace(table, frame=frame.iloc[int(units) : len(frame) - int(totals)])
+
+
 def input_columns(
     table: Table,
     files: TableFiles,
@@ -125,7 +139,7 @@ def input_columns(
     wanted, ignored, categories = ({table.find(name) for name in names} for names in (named or (), ignore, categorical))
     require(not targets & wanted, "dataset.columns must not name the labels or a teacher's answers.")
     chosen = []
-    for name in table.frame:
+    for name in sorted(table.frame, key=folded):  # The order of the file's columns changes no result.
         if name in wanted if named is not None else name not in targets | ignored:
             column = column_type(table, name, name in categories)
             if name not in wanted | categories and (reason := unusable(column, table.column(name))):
@@ -137,7 +151,7 @@ def input_columns(
         raise UserError(f"dataset.categorical names {unused.pop()!r}, which is not an input.")
     for kind, plural in {"number": "numbers", "category": "categories"}.items():
         if names := [column["name"] for column in chosen if column["type"] == kind]:
-            notes.append(f"Read as {plural}: {', '.join(names[:20])}{', ...' * (len(names) > 20)}.")
+            notes.append(f"Read as {plural}: {', '.join(names[:20])}{' and more' * (len(names) > 20)}.")
     return chosen
 
 

@@ -43,7 +43,7 @@ def test_the_form_encodes_a_new_table_by_name(customers, loaded, tmp_path):
     form = json.loads(json.dumps(data.inputs.form, allow_nan=False))
     assert torch.equal(encode(form, read_table(tmp_path / "new.csv")).values, data.inputs.values)
     (tmp_path / "new.csv").write_text("plan,age,spend\nunheard of,,\n")
-    assert encode(form, read_table(tmp_path / "new.csv")).values.tolist() == [[0, 1, 0, 0, 0, 0, 0]]
+    assert encode(form, read_table(tmp_path / "new.csv")).values.tolist() == [[0, 0, 0, 0, 0, 0, 1]]
 
 
 def test_test_rows_have_no_say_in_scaling_or_categories(customers, loaded, tmp_path):
@@ -52,7 +52,7 @@ def test_test_rows_have_no_say_in_scaling_or_categories(customers, loaded, tmp_p
     odd, usual = (loaded(customers[40:], test=tmp_path / name) for name in ("odd.csv", "usual.csv"))
     assert odd.inputs.form == usual.inputs.form
     data = loaded(customers)
-    assert data.inputs.form["columns"][0]["median"] == customers.spend.drop(data.test_rows.tolist()).median()
+    assert data.inputs.form["columns"][2]["median"] == customers.spend.drop(data.test_rows.tolist()).median()
 
 
 def test_copies_stay_on_one_side_unless_the_columns_allow_few_rows(customers, loaded):
@@ -65,7 +65,7 @@ def test_ids_free_text_and_constants_are_left_out_unless_named(customers, loaded
     rows = np.arange(300)
     table = customers.assign(customerId=rows * 37 % 1009, n=rows[::-1], mail=[f"{row}@x" for row in rows], year=2020)
     data = loaded(table.assign(paid=rows % 7))
-    assert names(data) == ["spend", "age", "plan", "paid"]
+    assert names(data) == ["age", "paid", "plan", "spend"]
     assert sum("was left out" in note for note in data.notes) == 4
     assert names(loaded(table, columns=["N", "age"])) == ["age", "n"]
 
@@ -75,7 +75,7 @@ def test_a_column_that_gives_the_label_away_is_not_used_silently(customers, load
     for copy in leaves.astype(int), leaves.map({True: "closed", False: "open"}):
         with pytest.raises(UserError, match="'status' repeats the label"):
             loaded(customers.assign(status=copy))
-    assert names(loaded(customers.assign(status=copy), ignore=["status"])) == ["spend", "age", "plan"]
+    assert names(loaded(customers.assign(status=copy), ignore=["status"])) == ["age", "plan", "spend"]
     assert "'refund' alone gives away" in loaded(customers.assign(refund=leaves * customers.spend)).notes[-1]
     assert not any("gives away" in note for note in loaded(customers.sort_values("label")).notes)
 
@@ -88,9 +88,14 @@ def test_numbers_as_a_spreadsheet_shows_them_and_a_typo(customers, loaded):
         loaded(shown)
 
 
+def test_column_order_and_rows_of_units_or_totals_change_nothing(customers, loaded):
+    units, totals = pd.DataFrame({"spend": ["EUR"], "age": "years"}), pd.DataFrame({"spend": [9e6], "plan": "Total"})
+    assert loaded(pd.concat([units, customers, totals]).iloc[:, ::-1]).digest == loaded(customers).digest
+
+
 def test_codes_keep_their_letter_case(customers, loaded):
     data = loaded(customers.assign(plan=customers.plan.map({"basic": "AA", "plus": "Aa", "pro": "aa"})))
-    assert sorted(data.inputs.form["columns"][2]["categories"]) == ["AA", "Aa", "aa"]
+    assert sorted(data.inputs.form["columns"][1]["categories"]) == ["AA", "Aa", "aa"]
 
 
 def test_a_model_learns_from_a_table_and_labels_a_new_one(cli, customers, tmp_path):

@@ -116,7 +116,7 @@ class _Reader:
 def _check_one_row_each(table: Table, ids: list[str], used: list[str], clusters: list[str]) -> None:
     """A person on two rows would count twice, unless those rows are one cluster."""
     frame = table.frame
-    unused = [name for name in frame if name not in used and frame[name].nunique() > 4]
+    unused = [name for name in frame if name not in used and frame[name].nunique() > max(4, len(frame) / 50)]
     numbered, named = ([name for name in unused if re.fullmatch(kind, label_key(name))] for kind in (PERSON, NAME))
     keys = [ids] if ids else [[name] for name in numbered or named]
     if not keys and len(distinct := frame.drop_duplicates()) > 10 and any(distinct[name].is_unique for name in unused):

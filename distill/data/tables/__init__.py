@@ -19,7 +19,9 @@ from distill.errors import UserError
 
 NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 PLAIN_DIGITS = str.maketrans("−－．０１２３４５６７８９", "--.0123456789")
-MEANT_AS_NUMBER = r"[-+−]?[$€£]?[.,]?\d[\d.,\s]*(e[-+]?\d+)?([%€]|\s[a-z]+)?"  # This includes "21 years".
+THOUSANDS_SPACE = "[ \u00a0\u202f'’]"
+SPACED = rf"[-+]?[0-9]{{1,3}}(?:{THOUSANDS_SPACE}[0-9]{{3}})+(?:[.,][0-9]+)?"
+MEANT_AS_NUMBER = rf"[-+−]?[$€£]?[.,]?\d(?:[\d.,]|{THOUSANDS_SPACE})*(e[-+]?\d+)?([%€]|\s[a-z]+)?"
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,7 @@ class Table:
             values = pa.array(cells).cast(pa.float64()).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
             text = cells.mask(cells.str.lower().isin(MISSING)).str.translate(PLAIN_DIGITS)
+            text = text.mask(text.str.fullmatch(SPACED), text.str.replace(THOUSANDS_SPACE, "", regex=True))
             text = self._with_decimal_points(text)
             self._refuse(cells, text.notna() & ~text.str.fullmatch(NUMBER), "is not a number")
             values = pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
