@@ -68,6 +68,10 @@ class SavedModel:
     def encode(self, examples: Any) -> Inputs:
         if self.form["kind"] == "text":
             return self._encode_texts(checked_texts(examples, pairs=len(self.text_columns) == 2))
+        if "columns" in self.form:
+            from distill.data.tables import features, table_of
+
+            return features.encode(self.form, table_of(examples))
         values = torch.tensor(np.asarray(examples, np.float32))
         if list(values.shape[1:]) != self.form["shape"]:
             wanted = ", ".join(map(str, self.form["shape"]))

@@ -9,6 +9,7 @@ from distill.data.table import load
 from distill.data.tables import read_table
 from distill.data.tables.features import encode
 from distill.errors import UserError
+from distill.models.saved import load_model
 
 
 @pytest.fixture
@@ -93,6 +94,11 @@ def test_column_order_and_rows_of_units_or_totals_change_nothing(customers, load
     assert loaded(pd.concat([units, customers, totals]).iloc[:, ::-1]).digest == loaded(customers).digest
 
 
+def test_a_number_can_be_the_label(customers, loaded):
+    data = loaded(customers.drop(columns="label"), label_column="spend", task="regression")
+    assert data.in_units(data.labels).ravel().tolist() == pytest.approx(customers.spend.tolist(), rel=1e-4)
+
+
 def test_codes_keep_their_letter_case(customers, loaded):
     data = loaded(customers.assign(plan=customers.plan.map({"basic": "AA", "plus": "Aa", "pro": "aa"})))
     assert sorted(data.inputs.form["columns"][1]["categories"]) == ["AA", "Aa", "aa"]
@@ -106,5 +112,6 @@ def test_a_model_learns_from_a_table_and_labels_a_new_one(cli, customers, tmp_pa
     customers[240:][["plan", "age", "spend"]].to_csv(tmp_path / "new.csv")
     assert cli("predict", model, tmp_path / "new.csv", "--out", tmp_path / "labels.csv").returncode == 0
     assert (pd.read_csv(tmp_path / "labels.csv").prediction == customers.label[240:].to_numpy()).mean() > 0.85
+    assert load_model(model).predict(customers[240:]) == pd.read_csv(tmp_path / "labels.csv").prediction.tolist()
     customers[["plan", "age"]].to_csv(tmp_path / "new.csv")
     assert "no column 'spend'" in cli("predict", model, tmp_path / "new.csv", "--out", tmp_path / "labels.csv").stderr

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ import pyarrow as pa
 from distill.data.tables.cells import LONGEST_CELL, TEXT, rows_equal, too_long
 from distill.data.tables.delimited import read_delimited
 from distill.data.tables.names import MISSING, folded
-from distill.data.tables.typed import read_json_lines, read_parquet, read_workbook
+from distill.data.tables.typed import cell_text, read_json_lines, read_parquet, read_workbook
 from distill.data.tables.write import as_meant
 from distill.errors import UserError
 
@@ -112,6 +113,13 @@ def read_chunks(
             yield replace(table, frame=table.frame.iloc[start : start + rows])
     if empty:
         yield table
+
+
+def table_of(rows: Any) -> Table:
+    """A DataFrame, or anything that makes one, as if it had been saved and read."""
+    frame = pd.DataFrame(rows)
+    cells = frame.astype(object).where(frame.notna(), "").map(lambda value: cell_text(value).strip())
+    return Table(Path("The table"), cells.astype(TEXT).rename(columns=str).reset_index(drop=True))
 
 
 def format_suffix(path: Path) -> str:
