@@ -39,7 +39,8 @@ def run_study(
 
     `before` gets the checked config of every job. Errors are raised after the report of the other jobs is written.
     """
-    name, leads, on_leader = new_folder().name, True, operator.call
+    on_leader: Callable[..., Any] = operator.call
+    name, leads = new_folder().name, True
     if under_torchrun():
         from distill.training.processes import Processes
 
