@@ -50,10 +50,10 @@ def as_logits(values: Tensor, reading: str, place: Callable[[int], str]) -> tupl
 
 
 def from_probabilities(shares: Tensor) -> Tensor:
-    """What a row lacks of 1 goes evenly to its classes at zero, none above a listed one. A row of zeros gives NaN."""
+    """What a row lacks of 1 goes evenly to its classes at zero, all below a listed one. A row of zeros gives NaN."""
     shares = shares.nan_to_num(0)
     absent, sums = shares == 0, shares.sum(1, keepdim=True)
     remainder = (1 - sums).clamp_min(LEAST_REMAINDER) / absent.sum(1, keepdim=True)
     smallest = shares.masked_fill(absent, torch.inf).amin(1, keepdim=True)
-    logarithms = torch.where(absent, remainder.minimum(smallest), shares).clamp_min(LEAST_PROBABILITY).log()
+    logarithms = torch.where(absent, remainder.minimum(0.99 * smallest), shares).clamp_min(LEAST_PROBABILITY).log()
     return (logarithms - logarithms.mean(1, keepdim=True)).masked_fill_(sums == 0, torch.nan)
