@@ -1,7 +1,7 @@
 # For student=bag and student=ngrams.
 _target_: torch.optim.Adam
-lr: 0.005
+lr: 0.015
 betas: [0.9, 0.999]
-eps: 1.0e-8
+eps: 1.0e-4  # So large that a rare word takes small steps, and is not learnt by heart.
 weight_decay: 0.0
 schedule: cosine

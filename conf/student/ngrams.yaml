@@ -8,4 +8,5 @@ student:
   width: 96  # Of a piece's vector.
   hashed: 1400000  # The weights that the n-grams share.
   dropout: 0.1
+  alone: 0.5  # The share of training texts that only the vectors, or only the n-grams, get to see.
   max_length: 512  # In pieces. The rest of a text is cut.

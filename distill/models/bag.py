@@ -72,6 +72,7 @@ class Bag(Resizable):
         else:
             words = [piece.removeprefix(INNER) for piece in chosen]
             self.embedding.start_from(self.encoder, words, self.own_inputs(data), data)
+            self.embedding.weight.detach().mul_(3)  # Longer vectors turn more slowly, and keep what the encoder knew.
         self.embedding.weight.detach()[: len(RESERVED)] = 0
 
     def own_inputs(self, data: Dataset) -> Inputs:

@@ -32,6 +32,16 @@ def temperature_scale(scores: np.ndarray, labels: np.ndarray, usual: float) -> f
     return usual * float(np.exp(optimize.minimize_scalar(cost, bounds=(-3, 3)).x))
 
 
+def scale_for_confidence(scores: np.ndarray, confidence: float) -> float:
+    """The factor at which the likeliest class has this probability on average."""
+    sample = scores[:: 1 + len(scores) // (2 * ENOUGH_HELD_OUT)]
+
+    def gap(power: float) -> float:
+        return abs(special.softmax(sample * np.exp(power), 1).max(1).mean() - confidence)
+
+    return float(np.exp(optimize.minimize_scalar(gap, bounds=(-2, 3), options={"xatol": 0.01}).x))
+
+
 def sigmoid_scales(scores: np.ndarray, labels: np.ndarray, usual: float) -> tuple[np.ndarray, np.ndarray]:
     """Platt's factor and offset for each label's scores. A few rows move them little from `usual` and 0."""
 

@@ -1,4 +1,4 @@
-"""A bag of word pieces, plus a linear model of hashed n-grams: of pieces, of their pairs and of their characters."""
+"""The mean of a bag of word pieces and a linear model of hashed n-grams: of pieces, of their pairs and of their characters."""
 
 import zlib
 from functools import lru_cache
@@ -9,19 +9,21 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from distill.errors import UserError
+from distill.models import fast
 from distill.models.bag import Bag
 from distill.models.pieces import RESERVED, Pieces, spelled
-from distill.models.words import WordTable
+from distill.models.words import WordTable, require_share
 
 WIDEST = 16  # With more classes than this, an n-gram's values pass through a linear layer.
 SPELLING_ROWS = 2**15 - 1  # The first rows of the table, so that a key fits in 16 bits. Pairs have the others.
 SPELLING_KEYS = 6  # For each piece.
 GRAM = 4  # Characters.
 MIXER = 2_654_435_761
+GAIN = 3.0  # It sets how fast the n-grams learn, beside the pieces' vectors.
 
 
 class Ngrams(Bag):
-    """`hashed` is the number of weights that the n-grams share."""
+    """The n-grams share `hashed` weights. In training, the share `alone` of the texts gets only one of the two parts."""
 
     spellings: Tensor
 
@@ -32,11 +34,14 @@ class Ngrams(Bag):
         width: int = 96,
         hashed: int = 1_400_000,
         dropout: float = 0.1,
+        alone: float = 0.5,
         encoder: str | None = None,
         max_length: int = 512,
         pairs: bool = False,
     ) -> None:
         super().__init__(classes, pieces, width, dropout, encoder, max_length, pairs)
+        require_share(alone=alone)
+        self.alone = alone
         values = min(classes, WIDEST)
         if hashed < 2**16 * values:
             raise UserError(f"hashed must be at least {2**16 * values:,} for {classes} classes, not {hashed}.")
@@ -45,18 +50,30 @@ class Ngrams(Bag):
         self.register_buffer("spellings", torch.zeros(pieces, SPELLING_KEYS, dtype=torch.int16), persistent=False)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        following = F.pad(tokens, (0, 1))[:, 1:]
-        pairs = SPELLING_ROWS + (tokens * MIXER + following) % (len(self.ngrams.weight) - SPELLING_ROWS)
-        keys = torch.cat([F.embedding(tokens, self.spellings).flatten(1).long(), pairs * (following != 0)], 1)
         lengths = (tokens != 0).sum(1, keepdim=True).clamp(min=1)
-        return super().forward(tokens) + self.spread(self.ngrams.sums(keys) * GAIN / lengths.sqrt())
+        linear = self.spread(self.ngrams.sums(self._keys(tokens)) * (GAIN / lengths.sqrt()))
+        share: Tensor | float = 0.5
+        if self.training and self.alone:  # Otherwise one part fits the training texts, and the other learns little.
+            draws = torch.rand(len(tokens), 1, device=tokens.device)
+            share = 0.5 + 0.5 * (draws < self.alone / 2) - 0.5 * (draws > 1 - self.alone / 2)
+        return share * super().forward(tokens) + (1 - share) * linear
+
+    def _keys(self, tokens: Tensor) -> Tensor:
+        """The rows of each text's n-grams, each once, and zeros."""
+        pair_rows = len(self.ngrams.weight) - SPELLING_ROWS
+        if fast.applies(self.ngrams):
+            from distill.models.fast.spelling import piece_ngrams
+
+            arrays = tokens.long().contiguous().numpy(), self.spellings.numpy()
+            return torch.from_numpy(piece_ngrams(*arrays, MIXER, SPELLING_ROWS, pair_rows))
+        following = F.pad(tokens, (0, 1))[:, 1:]
+        pairs = (SPELLING_ROWS + (tokens * MIXER + following) % pair_rows) * (following != 0)
+        keys = torch.cat([F.embedding(tokens, self.spellings).flatten(1).long(), pairs], 1).sort(1).values
+        return keys * (keys != F.pad(keys, (1, 0))[:, :-1])
 
     def _read_vocabulary(self) -> None:
         super()._read_vocabulary()
         self.spellings[: len(self.pieces.vocabulary)] = spelling_keys(self.pieces)
-
-
-GAIN = 1.0
 
 
 @lru_cache(4)

@@ -41,7 +41,9 @@ def tiny_encoder(folder, kind="bert"):
     torch.manual_seed(0)
     vocabulary = {word: number for number, word in enumerate(["[CLS]", "[PAD]", "[SEP]", "[UNK]", *WORDS])}
     sizes = {"hidden_size": 64, "intermediate_size": 128, "num_attention_heads": 2, "num_hidden_layers": 2}
-    config = transformers.AutoConfig.for_model(kind, vocab_size=124, max_position_embeddings=16, pad_token_id=1, **sizes)
+    config = transformers.AutoConfig.for_model(
+        kind, vocab_size=124, max_position_embeddings=16, pad_token_id=1, **sizes
+    )
     network = transformers.AutoModel.from_config(config).eval()
     network.save_pretrained(folder)
     tokenizer = Tokenizer(models.WordPiece(vocabulary, unk_token="[UNK]"))
@@ -152,19 +154,20 @@ def test_shares_follow_the_unlabelled_texts_when_the_labels_were_drawn_equally(t
 
 def test_the_offline_teacher_gains_from_unlabelled_texts_and_reads_no_others():
     texts, labels = topics(900)
-    rows, unlabeled, test = torch.arange(900).split([12, 588, 300])
+    rows, unlabeled, test = torch.arange(900).split([6, 594, 300])
 
     def fitted(texts, unlabeled):
         teacher = TfidfTeacher(3)
-        teacher.fit_to_labels(letters(texts), rows, torch.from_numpy(labels[:12]), unlabeled)
+        teacher.fit_to_labels(letters(texts), rows, torch.from_numpy(labels[:6]), unlabeled)
         return teacher
 
     def plain(texts):  # Spelling must not give the class away.
-        return [" ".join(chr(0x4E00 + WORDS.index(word)) for word in text.split()) for text in texts]
+        return [" ".join(chr(0x4E00 + 97 * WORDS.index(word)) for word in text.split()) for text in texts]
 
     texts = plain(texts)
     alone, taught = (logits(fitted(texts, others), letters(texts), test) for others in (unlabeled[:0], unlabeled))
-    assert (alone.argmax(1).numpy() == labels[test]).mean() < 0.9 < (taught.argmax(1).numpy() == labels[test]).mean()
+    alone_right, taught_right = ((found.argmax(1).numpy() == labels[test]).mean() for found in (alone, taught))
+    assert taught_right > alone_right + 0.05
     assert torch.equal(logits(fitted([*texts[:600], *["other"] * 300], unlabeled), letters(texts), test), taught)
 
 

@@ -66,7 +66,9 @@ def linear():
     return model
 
 
-@given(texts=st.lists(st.lists(st.sampled_from([*" ".join(TEXTS).split(), "é", "!", "x" * 600])).map(" ".join), min_size=1))
+@given(
+    texts=st.lists(st.lists(st.sampled_from([*" ".join(TEXTS).split(), "é", "!", "x" * 600])).map(" ".join), min_size=1)
+)
 def test_the_linear_models_exportable_path_gives_the_kernels_result(linear, texts):
     with fast.disabled():
         stock = logits(linear, letters(texts))

@@ -159,3 +159,32 @@ def cut_pieces(
         size = min(size, first + most)
         lengths[text] = size - first
     return out[:size].copy(), lengths
+
+
+@kernel((numba.int64[:, ::1], numba.int16[:, ::1], numba.int64, numba.int64, numba.int64))
+def piece_ngrams(tokens: np.ndarray, spellings: np.ndarray, mixer: int, first_pair: int, pairs: int) -> np.ndarray:
+    """Each text's distinct keys, padded with 0. See `distill.models.ngrams.Ngrams._keys`."""
+    room, cells = tokens.shape[1] * (spellings.shape[1] + 1), 2
+    while cells < 2 * room:
+        cells *= 2
+    keys, places = np.empty(len(tokens) * room, np.int32), np.full(cells, -1, np.int64)
+    starts = np.zeros(len(tokens) + 1, np.int64)
+    for text in range(len(tokens)):
+        size = first = starts[text]
+        for at in range(tokens.shape[1]):
+            piece = tokens[text, at]
+            if not 0 <= piece < len(spellings):
+                raise IndexError("A piece's number is outside the vocabulary.")
+            for place in range(spellings.shape[1]):
+                if spellings[piece, place] == 0:
+                    break
+                size = _add_once(np.int64(spellings[piece, place]), keys, first, size, places)
+            if at and piece:
+                pair = np.int64(np.uint64(tokens[text, at - 1] * mixer + piece) % np.uint64(pairs))
+                size = _add_once(first_pair + pair, keys, first, size, places)
+        starts[text + 1] = size
+    out = np.zeros((len(tokens), np.diff(starts).max() if len(tokens) else 0), np.int64)
+    for text in range(len(tokens)):
+        for place in range(starts[text + 1] - starts[text]):
+            out[text, place] = keys[starts[text] + place]
+    return out

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse, special
 
-from distill.models.calibration import folds, logit_scales, temperature_scale
+from distill.models.calibration import folds, logit_scales, scale_for_confidence, temperature_scale
 from distill.teachers.head.neighbours import smoothed
 from distill.teachers.head.shares import estimate_shares, with_shares
 from distill.teachers.head.solver import Features, Solver
@@ -78,10 +78,11 @@ class _Problem:
     def teach_itself(self, first: Fitted, cost: float, means: sparse.csr_array | None) -> Fitted:
         strength, shares = self._judge_guesses(cost, first.scale, means)
         solver, scale, logits = first.solver, first.scale, first.scale * first.solver.scores()
+        # No labels are held out from here on, so each round is made as sure of itself as the calibrated first fit.
+        confidence = special.softmax(logits[self.unlabeled], 1).max(1).mean()
         targets, costs = self.targets.copy(), np.zeros(len(self.features))
-        costs[self.rows] = cost * (
-            1 + 2 * len(self.unlabeled) / len(self.features)
-        )  # So that guesses do not drown them.
+        # The labels weigh more among many guesses, which would otherwise drown them.
+        costs[self.rows] = cost * (1 + 2 * len(self.unlabeled) / len(self.features))
         for share in ROUNDS:
             targets[self.unlabeled] = with_shares(logits[self.unlabeled], shares)
             if strength:
@@ -90,7 +91,7 @@ class _Problem:
             costs[self.unlabeled] = GUESS_COST * _surest(targets[self.unlabeled], share)
             solver.fit(targets, costs)
             scores = solver.scores_from_others()
-            scale = temperature_scale(scores[self.rows], self.labels, usual=2.0)
+            scale = scale_for_confidence(scores[self.unlabeled], confidence)
             logits = scale * scores
         return Fitted(solver, scale)
 
