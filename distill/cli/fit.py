@@ -53,6 +53,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
 
 
 def overrides_for(options: argparse.Namespace) -> list[str]:
+    from distill.cli.configs import compose
     from distill.cli.outputs import say
     from distill.cli.overrides import is_override, key_of, quoted, value_of
     from distill.data.tables.find_columns import find_columns
@@ -95,7 +96,15 @@ def overrides_for(options: argparse.Namespace) -> list[str]:
         recipe.append(f"dataset.text_column={names[0] if len(names) == 1 else '[' + ','.join(names) + ']'}")
     if options.teacher_column:
         recipe += ["strategy=passive", "teacher=column"]
+    own_student = value_of(options.overrides, "student")
     if options.teacher not in (None, NONE):
         settings["student.encoder" if options.teacher_column else "teacher.name"] = options.teacher
+    elif (
+        options.teacher is None
+        and options.teacher_column
+        and columns.texts
+        and own_student in ([], ["bag"], ["ngrams"])
+    ):
+        settings["student.encoder"] = compose(["teacher=encoder"]).teacher.name
     given = [quoted(key, value) for key, value in settings.items() if value is not None]
     return list({key_of(word): word for word in [*recipe, "seeds=1", *given, *options.overrides]}.values())

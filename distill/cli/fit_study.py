@@ -39,13 +39,13 @@ def fit(out: Path, overrides: list[str], inputs: Sequence[Path | None]) -> None:
         counts = labels.bincount(minlength=len(data.classes)) if data.task.name == "classification" else labels.sum(0)
         metrics = shown_metrics(data, counts, config["metric"])
 
-        def trained(*changes: str) -> list[Model]:
+        def trained(*changes: str, report: bool = True) -> list[Model]:
             kept = [override for override in overrides if key_of(override) not in map(key_of, changes)]
-            return train(out, [*kept, *changes], seeds[0])
+            return train(out, [*kept, *changes], seeds[0], report)
 
         if few := not len(split.validation):
             say("Labels are few, so it trains twice: without a fifth of them to choose and calibrate, then with all.")
-            models = trained(f"dataset.validation={FEW_LABELS_SHARE}", "dataset.select=false")
+            models = trained(f"dataset.validation={FEW_LABELS_SHARE}", "dataset.select=false", report=False)
         else:
             share = min(VALIDATION_SHARE, max(SMALLEST_VALIDATION_SHARE, ENOUGH_VALIDATION_ROWS / len(labels)))
             models = trained(f"dataset.validation={splitting.validation or round(share, 3)}")
@@ -76,7 +76,7 @@ def shown_metrics(data: Dataset, counts: Tensor, wanted: str | None) -> list[Met
     return [find_metric(name, data.task.name) for name in dict.fromkeys(names)][:2]
 
 
-def train(out: Path, overrides: list[str], seed: int) -> list[Model]:
+def train(out: Path, overrides: list[str], seed: int, report: bool) -> list[Model]:
     """The models of these overrides and their references. The folder may also hold an earlier run's."""
 
     def registered() -> dict[str, int]:
@@ -84,6 +84,6 @@ def train(out: Path, overrides: list[str], seed: int) -> list[Model]:
         return {path.parent.name: path.stat().st_mtime_ns for path in out.glob("conditions/*/condition.json")}
 
     before = registered()
-    study = Study(run_study(overrides, summary=False))
+    study = Study(run_study(overrides, summary=False, report=report))
     own = {folder for folder, time in registered().items() if before.get(folder) != time}
     return models_of(study, [condition for condition in study.conditions() if condition.folder in own], seed)

@@ -33,6 +33,7 @@ def run_study(
     *commands: Sequence[str],
     paper: str | None = None,
     summary: bool = True,
+    report: bool = True,
     before: Callable[[list[DictConfig]], None] | None = None,
 ) -> Path:
     """Do what `distill train` does with each of these lists of arguments, in one study, and return its folder.
@@ -70,7 +71,7 @@ def run_study(
         failed = 0
         if leads and not (out / "study.json").exists():
             _leave_nothing(out, first.config, jobs)
-        elif leads and trained:
+        elif leads and trained and report:
             failed = _report(out, paper, summary)
     _raise_errors(names, outcomes)
     if not trained:

@@ -16,6 +16,7 @@ from distill.data.dataset import Inputs
 RESERVED = ["<pad>", "<unk>"]  # no text gives these words: < and > always stand alone
 UNKNOWN = 1
 TEXTS_AT_ONCE = 4096
+SHORT = 48
 
 
 def text_form(vocabulary: list[str], max_length: int) -> dict[str, Any]:
@@ -66,6 +67,11 @@ class Tokens(Inputs):
             places = bounds[0] + torch.arange(width, device=device)
             return self.resident[places.where(places < bounds[1], -1)].long()
         batch, flat = np.zeros((len(chosen), width), np.int64), self.flat
+        if width <= SHORT:  # For short texts, a loop costs more than indexing every token.
+            places = starts[:, None] + np.arange(width)
+            inside = places < ends[:, None]
+            batch[inside] = flat[places[inside]]
+            return torch.from_numpy(batch)
         for row, (start, end) in enumerate(zip(starts.tolist(), ends.tolist(), strict=True)):
             batch[row, : end - start] = flat[start:end]
         return torch.from_numpy(batch)

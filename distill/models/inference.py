@@ -13,6 +13,7 @@ from distill.data.dataset import Inputs, ModelInput
 from distill.models.protocol import LimitsTokens
 
 MOST_EXAMPLES = 1024
+FEWEST_EXAMPLES = 64
 MOST_VALUES = 400_000  # The pixels in a batch of images.
 MOST_TOKENS = 16_384  # In a batch of texts, padding included.
 
@@ -56,6 +57,9 @@ def logits(module: nn.Module, inputs: Inputs, rows: Tensor | None = None) -> Ten
     plan, start = [], 0
     while start < len(rows):
         size = min(MOST_EXAMPLES, max(1, most_tokens // max(1, int(lengths[start]))))
+        # A batch ends where most of a row would be padding, unless too few rows are in it to be worth a call.
+        alike = int((2 * lengths[start : start + size] >= lengths[start]).sum())
+        size = min(size, max(alike, FEWEST_EXAMPLES))
         plan.append(rows[order[start : start + size]])
         start += size
     found = torch.cat([call(module, batch) for batch in inputs.batches(plan)])

@@ -20,6 +20,7 @@ from distill.models.tfidf import MOST_LETTERS, Tfidf
 SVM_COST = 0.5
 LARGEST_SIDE = 32  # Larger images are averaged down to about this many pixels a side.
 MOST_VALUES = 2**28  # Beyond this many input values, a sample of the rows is fitted.
+MOST_TEXTS = 200_000  # The same for texts.
 ABSENT = -3.0  # The score of a class that no training row has. An SVM gives other wrong classes about -1.
 
 
@@ -70,6 +71,8 @@ class Linear(nn.Module):
             weight, bias = weight / spread, bias - centre @ weight / spread
         else:
             assert isinstance(inputs, Tokens)
+            kept = np.sort(np.random.default_rng(0).permutation(len(rows))[:MOST_TEXTS])
+            rows, answers = rows[kept], answers[kept]
             scale, offset = self._calibration(inputs, rows, answers)
             weight, bias = self._solve(self.ngrams.count(inputs, rows), answers)
             weight, bias = weight * scale, bias * scale + offset

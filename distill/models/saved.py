@@ -56,7 +56,7 @@ class SavedModel:
     calibration: Calibration = field(default_factory=Calibration)
 
     def predict(self, examples: Any) -> list[Any]:
-        """For each text, pair of texts or array: its class, the list of its classes, or its number."""
+        """For each text, pair of texts, row of a frame or array: its class, the list of its classes, or its number."""
         return self.labels(self.outputs(self.encode(examples)))
 
     def predict_proba(self, examples: Any) -> np.ndarray:

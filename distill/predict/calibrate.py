@@ -13,14 +13,15 @@ from distill.tasks.task import Task
 
 # These standard deviations keep a handful of rows, or rows with no mistake among them, from giving extreme values.
 LOG_SCALE_SPREAD, SHIFT_SPREAD = 1.0, 1.0
-RARE = 3  # A class is rare if a typical row's class is more than so many times its size.
+RARE = 4  # A class is rare if a typical row's class is more than so many times its size.
 CHANCE_ROWS = 5  # These are added to every class's size, so that small classes do not look rare by chance.
 
 
 def rarity(counts: Tensor) -> Tensor:
-    """The logarithm of the weight that a prediction gives to each class. It is 0 for all but the rare ones."""
+    """The logarithm of the weight that makes each rare class count like a typical one. It is 0 for the others."""
     typical = counts.square().sum() / counts.sum()
-    return ((typical + CHANCE_ROWS) / (RARE * (counts + CHANCE_ROWS))).log().clamp_min(0)
+    ratios = (typical + CHANCE_ROWS) / (counts + CHANCE_ROWS)
+    return ratios.log() * (ratios > RARE)
 
 
 def calibrate(task: Task, outputs: Tensor, labels: Tensor, counts: Tensor) -> Calibration:
@@ -34,11 +35,16 @@ def calibrate(task: Task, outputs: Tensor, labels: Tensor, counts: Tensor) -> Ca
     else:
         # One shared shift for the rare classes, since a shift for each class would mostly fit noise.
         decision = rarity(counts.double())
-        scale, shift = best_fit(outputs, labels, decision[None])
+        held = labels.bincount(minlength=len(counts))
+        # The few rows of a rare class may be too many or too few by chance, and all the labels tell its true share.
+        weights = (len(labels) * counts.double() / counts.sum() / held.clamp_min(1)).where(decision > 0, 1)
+        scale, shift = best_fit(outputs, labels, (decision * (held > 0))[None], weights)
     return Calibration(scale, shift.tolist(), decision.tolist())
 
 
-def best_fit(outputs: Tensor, labels: Tensor, directions: Tensor) -> tuple[float, Tensor]:
+def best_fit(
+    outputs: Tensor, labels: Tensor, directions: Tensor, weights: Tensor | None = None
+) -> tuple[float, Tensor]:
     """The scale, and the mix of `directions` as a shift, under which the labels are most likely."""
     loss = F.binary_cross_entropy_with_logits if labels.is_floating_point() else F.cross_entropy
     directions = directions.double()
@@ -48,7 +54,9 @@ def best_fit(outputs: Tensor, labels: Tensor, directions: Tensor) -> tuple[float
     def cost() -> Tensor:
         optimizer.zero_grad()
         prior = (log_scale / LOG_SCALE_SPREAD).square() + (mix / SHIFT_SPREAD).square().sum()
-        total = (loss(log_scale.exp() * outputs + mix @ directions, labels, reduction="sum") + prior / 2) / len(labels)
+        total = (
+            loss(log_scale.exp() * outputs + mix @ directions, labels, weights, reduction="sum") + prior / 2
+        ) / len(labels)
         total.backward()
         return total
 

@@ -51,7 +51,14 @@ def models_of(study: Study, conditions: Sequence[Condition], seed: int) -> list[
     for _, result in results:
         if result.seed == seed and result.error is not None:
             raise UserError(f"The {result.role} failed, so no model is shipped: {result.error}")
-    return [Model(condition, result, Calibration()) for condition, result in results if result.seed == seed]
+    models = [Model(condition, result, Calibration()) for condition, result in results if result.seed == seed]
+    return [model for model in models if answers_all(study, model)]
+
+
+def answers_all(study: Study, model: Model) -> bool:
+    """A teacher's column may have gaps, and then it has no score."""
+    stored = (study.outputs(model.condition, model.result.seed, split) for split in ("validation", "test"))
+    return all(model.result.learner in part.logits for part in stored if part and len(part.rows))
 
 
 def validated(study: Study, model: Model, counts: Tensor, metric: Metric) -> Model:

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from distill.data.tables import Table
 from distill.data.tables.names import class_key
+from distill.data.text.task_labels import names_in
 from distill.errors import UserError
 from distill.models.saved import SavedModel
 from distill.predict.sources import FILE, Source
@@ -27,6 +28,7 @@ class Evaluation:
     model: SavedModel
     rows: int = 0
     unlabelled: int = 0
+    empty: int = 0  # labelled rows without a text
     parts: dict[str, list[tuple[np.ndarray, ...]]] = field(default_factory=lambda: defaultdict(list))  # by metric
     # Each predicted label's class, its probability and whether it is right. A multi-label row has any number of them.
     picks: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = field(default_factory=list)
@@ -122,16 +124,20 @@ def evaluate(
         evaluation.unlabelled += int((~known).sum())
         if known.any():
             table = Table(path, table.frame[known.numpy()])
-            evaluation.add(piece.outputs[known], labels[known], table.frame.index, list(shown(source, table, model)))
+            examples = list(shown(source, table, model))
+            evaluation.add(piece.outputs[known], labels[known], table.frame.index, examples)
+            evaluation.empty += examples.count("") * (model.form["kind"] == "text")
     if not evaluation.rows:
         raise UserError(f"{path} has no labelled rows. To label it, use distill predict.")
+    if evaluation.empty == evaluation.rows:
+        raise UserError(f"The labelled rows of {path} have no texts.")
     return evaluation
 
 
 def read_labels(table: Table, column: str, model: SavedModel) -> Tensor:
     task = model.task
     if task.name == "regression":
-        return torch.tensor(table.numbers(column).to_numpy(), dtype=torch.float32)
+        return torch.tensor(table.numbers(column).to_numpy(), dtype=torch.float64)[:, None]
     cells, numbers = table.column(column), {class_key(name): at for at, name in enumerate(model.classes)}
     numbers |= {name: at for at, name in enumerate(model.classes)}
 
@@ -148,8 +154,9 @@ def read_labels(table: Table, column: str, model: SavedModel) -> Tensor:
     if task.name == "classification":
         return torch.tensor([number(cell, cell) if cell else task.missing for cell in distinct])[codes]
     labels = torch.zeros(len(distinct), len(model.classes))
+    names = names_in(set(distinct) - set(numbers))
     for row, cell in zip(labels, distinct, strict=True):
-        row[[number(name, cell) for name in map(str.strip, cell.split(";")) if name]] = 1
+        row[[number(name, cell) for name in names.get(cell, [cell]) if name]] = 1
         if not cell:
             row.fill_(task.missing)
     return labels[codes]

@@ -54,6 +54,8 @@ def summary(evaluation: Evaluation, metrics: dict[str, Any]) -> list[str]:
     sentences = [f"On {evaluation.rows:,} labelled rows: {', '.join(scores)}."]
     if evaluation.unlabelled:
         sentences.append(f"{evaluation.unlabelled:,} rows have no label, and were skipped.")
+    if evaluation.empty:
+        sentences.append(f"{evaluation.empty:,} labelled rows have no text, and count like the others.")
     if "threshold" not in metrics:
         return sentences
     wanted = f"{100 * metrics['precision']:g} % precision"

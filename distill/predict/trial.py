@@ -35,6 +35,6 @@ def try_out(model: SavedModel, data: Dataset, rows: Tensor) -> Trial:
     evaluation, total = Evaluation(model), 0.0
     for part in rows.split(ROWS_AT_ONCE):
         outputs, seconds = timed(part)
-        evaluation.add(outputs, data.labels[part], part.tolist(), [""] * len(part))
+        evaluation.add(outputs, data.in_units(data.labels[part]), part.tolist(), [""] * len(part))
         total += seconds
     return Trial(evaluation, one, len(rows) / total)

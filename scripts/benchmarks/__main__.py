@@ -22,6 +22,8 @@ BENCHMARKS = {
     "vocabulary": "scaling.vocabulary",
     "memory": "scaling.memory",
     "predict": "commands.predict",
+    "fit": "fit.run",
+    "embed": "fit.embed",
     "digits": "digits.students",
     "reproduce": "commands.reproduce",
     "help": "commands.help_time",
@@ -30,6 +32,7 @@ BENCHMARKS = {
     "more_data": "text.more_data",
     "cuda": "cuda.run",
 }
+TOOLS = ["setfit", "model2vec", "fasttext"]
 DEFAULTS = {"cpu": [name for name in BENCHMARKS if name not in ("more_data", "cuda")], "cuda": ["cuda"]}
 
 
@@ -46,6 +49,14 @@ def parse() -> argparse.Namespace:
         type=Path,
         help="a script that runs the digits study one network at a time, as: SCRIPT digits.npz --seeds N",
     )
+    parser.add_argument(
+        "--other-tools",
+        type=lambda path: Path(path).absolute(),
+        metavar="PYTHON",
+        help="of an environment with: pip install setfit 'model2vec[train,distill]' fasttext",
+    )
+    parser.add_argument("--tools", nargs="+", choices=TOOLS, default=TOOLS, help="those to compare `fit` with")
+    parser.add_argument("--setfit-iterations", type=int, default=5, help="SetFit's time grows in step with these")
     arguments = parser.parse_args()
     if arguments.device == "cuda" and arguments.only not in (None, ["cuda"]):
         parser.error("--device cuda has one benchmark, so leave out --only.")
@@ -83,7 +94,8 @@ def main() -> int:
 
     rows, notes, failed = [], [], False
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(Path(scratch), arguments.quick, arguments.data_dir, arguments.yardstick)
+        others = arguments.other_tools, arguments.tools, arguments.setfit_iterations
+        bench = Bench(Path(scratch), arguments.quick, arguments.data_dir, arguments.yardstick, *others)
         for name in arguments.only or DEFAULTS[arguments.device]:
             print(f"Measuring {name}", file=sys.stderr, flush=True)
             try:

@@ -75,6 +75,9 @@ class Bench:
     quick: bool
     data_dir: Path | None
     yardstick: Path | None
+    other_tools: Path | None = None  # The Python that has them.
+    tools: Sequence[str] = ()
+    setfit_iterations: int = 5
     _runs: dict[tuple[str, ...], Run] = field(default_factory=dict)
 
     def folder(self) -> Path:

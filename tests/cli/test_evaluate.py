@@ -73,6 +73,7 @@ def test_the_threshold_is_the_lowest_that_gives_the_precision(picks, precision):
         ("body,verdict\na,bad\nb,great\n", "row 3: the label 'great'"),
         ("body,other\na,bad\n", "--label-column"),
         ("body,verdict\na,\n", "no labelled rows"),
+        ("body,verdict\n,bad\n", "no texts"),
     ],
 )
 def test_a_mistake_gets_one_message_and_no_files(cli, model, tmp_path, content, message):

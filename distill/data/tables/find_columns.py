@@ -87,8 +87,13 @@ def find_columns(
     free = [column for column in columns.values() if column.name not in spelled.values()]
     if label is None and not unlabelled and (named := with_names(free, LABEL_NAMES)):
         label = only(named, path, "labels", "--label").name
+    blank = [one for one in free if not one.filled and set(folded(one.name).split()) & set(TEXT_NAMES)]
     free = [column for column in free if column.name != label and column.filled]
     found = [spelled[name] for name in texts] if texts is not None else text_columns(free, path)
+    if texts is None and blank and not found:
+        raise UserError(
+            f"The column {blank[0].name!r} of {path} is blank. To learn from the others, add dataset=table."
+        )
     if label is not None or unlabelled:
         target = None if label is None else columns[spelled.get(label, label)]
     else:

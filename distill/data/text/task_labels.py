@@ -47,9 +47,7 @@ class LabelSets(Labels):
         self.pieces.append((replace(piece, texts=[]), role))
 
     def classes(self) -> tuple[list[str], np.ndarray, list[str]]:
-        cells = {cell for piece, _ in self.pieces for cell in piece.labels}
-        separator = next((mark for mark in SEPARATORS if any(mark in cell for cell in cells)), ";")
-        parts = {cell: _names(cell, separator) for cell in cells}
+        parts = names_in({cell for piece, _ in self.pieces for cell in piece.labels})
         counts = []
         for piece, role in self.pieces:
             # Each name counts as a row of its own, so that spellings merge and are checked as classes are.
@@ -63,6 +61,12 @@ class LabelSets(Labels):
         labels[rows, indices] = 1
         labels[rows[indices < 0]] = np.nan
         return classes, labels, notes
+
+
+def names_in(cells: set[str]) -> dict[str, list[str]]:
+    """The labels in each of a column's cells. A blank cell has one, which is blank."""
+    separator = next((mark for mark in SEPARATORS if any(mark in cell for cell in cells)), ";")
+    return {cell: _names(cell, separator) for cell in cells}
 
 
 def _names(cell: str, separator: str) -> list[str]:
