@@ -1,4 +1,4 @@
-"""Whole commands: predict, reproduce digits and --help."""
+"""Whole commands: predict, the main job, reproduce digits and --help."""
 
 import contextlib
 import io
@@ -18,7 +18,7 @@ from distill.models.saved import load_model
 from scripts.benchmarks import stock_text, text
 from scripts.benchmarks.bench import DISTILL, Bench, Skipped, row, watch
 
-HELP_SECONDS = 0.3
+HELP_SECONDS, MAIN_JOB_SECONDS = 0.3, 45
 
 
 def _our_predict(model: Path, source: Path, out: Path) -> None:
@@ -68,6 +68,12 @@ def reproduce(bench: Bench) -> list[dict]:
     theirs, _ = watch(sys.executable, bench.yardstick, folder / "digits.npz", "--seeds", seeds)
     ours, _ = watch(*DISTILL, "reproduce", "digits", f"seeds={seeds}", "device=cpu", f"out='{folder / 'study'}'")
     return [row(f"reproduce digits, {seeds} seeds", ours, "one network at a time", theirs, "s", 2)]
+
+
+def main_job(bench: Bench) -> list[dict]:
+    seeds = f"seeds={2 if bench.quick else 10}"
+    seconds, _ = watch(*DISTILL, "train", "experiment=few_labels", seeds, "device=cpu", f"out='{bench.folder()}'")
+    return [row("the main job", seconds, "the limit", MAIN_JOB_SECONDS, "s", 1)]
 
 
 def help_time(bench: Bench) -> list[dict]:

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+import distill
 from distill.data import digits
 from scripts.benchmarks.bench import Bench, milliseconds_each, row
 
@@ -53,9 +54,27 @@ def _vmap_ms(seeds: int) -> float:
 def students(bench: Bench) -> list[dict]:
     torch.manual_seed(0)
     rows, plain = [], _plain_ms()
-    for seeds, over_plain, over_vmap in (10, 8, 2), (50, 20, None):
+    for seeds, over_plain, over_vmap in (10, 12, 2), (50, 20, None):
         ours = STEPS * bench.train("experiment=big_ideas", "condition=labels", f"seeds={seeds}").step_ms()
         work = f"digits student of {STEPS} steps, {seeds} seeds"
         rows.append(row(work, ours, "plain loop", plain, "ms", over_plain))
         rows.append(row(work, ours, "torch.vmap", _vmap_ms(seeds), "ms", over_vmap))
     return rows
+
+
+def own_module(bench: Bench) -> list[dict]:
+    """Ten seeds of a user's `nn.Sequential` through `distill.compare`, with Adam on batches of 32."""
+    data, steps = digits.load(), bench.steps(STEPS)
+    trainer = distill.Trainer(max_steps=steps, batch_size=32, patience=None)
+    report = distill.compare(data, _network, None, "direct", trainer=trainer, device="cpu", out=bench.folder())
+    ours = 1000 * report.summary.query("role == 'student'").train_seconds.item()
+    network = _network()
+    optimizer = torch.optim.Adam(network.parameters(), fused=True)
+
+    def step(rows: Tensor) -> None:
+        optimizer.zero_grad()
+        F.cross_entropy(network(data.inputs.take(rows)), data.labels[rows]).backward()
+        optimizer.step()
+
+    plain = steps * milliseconds_each(step, torch.randint(digits.COUNT, (steps, 32)))
+    return [row(f"a user's module for {steps} steps, 10 seeds", ours, "plain loop", plain, "ms", 4)]

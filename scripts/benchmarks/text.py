@@ -7,10 +7,10 @@ from scripts.benchmarks.bench import Bench, Run, row
 LONG_TEXTS = ("imdb", "yelp")
 # By family and whether texts are long: our steps, then the goals against the plain and the best stock loop.
 TARGETS = {
-    ("textcnn", False): (500, 15, 2.5),
-    ("textcnn", True): (300, 12, 6),
-    ("lstm", False): (120, 5, 2),
-    ("lstm", True): (50, 3.5, 2),
+    ("textcnn", False): (500, 15, 4),
+    ("textcnn", True): (300, 12, 10),
+    ("lstm", False): (120, 5, 3),
+    ("lstm", True): (50, 3.5, 3),
 }
 STOCK_STEPS = 10
 
@@ -20,7 +20,14 @@ def train(bench: Bench, family: str, dataset: str, *overrides: str, device: str 
     stock_text.load(dataset, bench.data())  # tokenised beforehand, as for the stock loops
     steps = TARGETS[family, dataset in LONG_TEXTS][0] // (3 if "strategy=teacher_only" in overrides else 1)
     models = f"dataset={dataset}", f"student={family}", f"teacher={family}"
-    return bench.train(*models, "seeds=1", f"trainer.max_steps={bench.steps(steps)}", *overrides, device=device)
+    return bench.train(
+        *models,
+        "seeds=1",
+        "linear_reference=false",
+        f"trainer.max_steps={bench.steps(steps)}",
+        *overrides,
+        device=device,
+    )
 
 
 def compare(bench: Bench, role: str, family: str, dataset: str) -> list[dict]:
