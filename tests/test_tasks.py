@@ -28,7 +28,7 @@ def table(path, count=240):
     for number in range(count):
         chosen, other = draw.sample(WORDS, draw.randint(1, 2)), draw.choice(WORDS)
         price = 1000 + 100 * sum(WORDS.index(word) for word in chosen)
-        rows.append([f"{' '.join(chosen)} n{number}", f"{other} m{number}", ";".join(chosen), price, other in chosen])
+        rows.append([f"n{number} {' '.join(chosen)}", f"m{number} {other}", ";".join(chosen), price, other in chosen])
     pd.DataFrame(rows, columns=["text", "other", "tags", "price", "same"]).to_csv(path, index=False)
     return "dataset=text_files", f"dataset.train={path}"
 
@@ -50,7 +50,7 @@ def test_a_task_is_learnt_taught_and_predicted(cli, tmp_path, task, column, metr
 
     (path,) = tmp_path.glob("study/models/*direct/seed-0/student-0")
     model = distill.load_model(path)
-    (predicted,) = model.predict(["green large n3"])
+    (predicted,) = model.predict(["n3 green large"])
     assert predicted == pytest.approx(1400, abs=60) if task == "regression" else set(predicted) == {"green", "large"}
     teacher = (
         "strategy=passive",
@@ -134,7 +134,7 @@ def test_a_student_compares_the_two_texts_of_a_pair(cli, tmp_path, student):
     assert done.returncode == 0, done.stderr
     assert scores(tmp_path / "study", "accuracy")["direct", "student"] > 0.9
     model = distill.load_model(*tmp_path.glob("study/models/*direct/seed-0/student-0"))
-    assert list(model.predict([("red n1", "red m2"), ("red n1", "blue m2")])) == ["True", "False"]
+    assert list(model.predict([("n1 red", "m2 red"), ("n1 red", "m2 blue")])) == ["True", "False"]
 
 
 def test_altered_copies_are_unlabelled_and_follow_their_originals_split(tmp_path):

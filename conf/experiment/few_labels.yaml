@@ -1,13 +1,14 @@
 # @package _global_
 # The main job: 100 labelled digits, and 3,900 unlabelled ones for a teacher or a peer to label.
 defaults:
+  - override /loss: consistency_digits
   - override /dataset: digits
 
 dataset: {labels: 100}
 student: {hidden: [64]}
 teacher: {dropout: 0.0}
-optimizer: {lr: 0.005}
-trainer: {batch_size: 34, max_steps: 800}
+optimizer: {lr: 0.01}
+trainer: {batch_size: 34, max_steps: 600, unlabeled_share: 0.67}
 
 hydra:
   mode: MULTIRUN

@@ -59,6 +59,7 @@ class _Description:
     def __init__(self) -> None:
         self.files: set[Path] = set()
         self.built_in: set[Any] = set()
+        self.packages: dict[str, list[str]] = {}  # The digests of each user's package's sources.
         self.open: set[int] = set()
 
     def of(self, value: Any) -> Any:
@@ -114,19 +115,16 @@ class _Description:
     def _code(self, code: Any) -> Any:
         if _is_library(_package(code)):
             return _package(code), code.__qualname__
-        files = _reachable_sources(_package(code))
-        self.files.update(files)
+        if _package(code) not in self.packages:
+            self.files.update(paths := _reachable_sources(_package(code)))
+            self.packages[_package(code)] = sorted(_syntax_digest(path.read_bytes()) for path in paths)
+        files = self.packages[_package(code)]
         own: Any = None
         if isinstance(code, type) and not files:  # A script or a notebook has no package whose files could tell.
             own = [member for member in vars(code).values() if isinstance(member, FunctionType)]
         elif isinstance(code, FunctionType) and (not files or "<" in code.__qualname__):
             own = [code.__code__, code.__defaults__, code.__kwdefaults__, inspect.getclosurevars(code).nonlocals]
-        return (
-            code.__module__,
-            code.__qualname__,
-            sorted(_syntax_digest(path.read_bytes()) for path in files),
-            self.of(own),
-        )
+        return code.__module__, code.__qualname__, files, self.of(own)
 
 
 @cache

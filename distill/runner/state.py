@@ -64,7 +64,7 @@ def after_lesson(folder: Path, learners: Sequence[Learner], before: States) -> S
             parameters=own["parameters"],
             discarded=earlier.discarded + [state.lessons] * own["discarded"],
         )
-        logits = {name.split()[1]: values for name, values in outputs.items() if name.split()[0] == str(number)}
+        logits = {name.split()[1]: values for name, values in sorted(outputs.items()) if name.split()[0] == str(number)}
         model = folder / str(number)
         state = LearnerState(f"{folder.name}/{number}", model, state.lessons + 1, int(last["examples"]), logits, result)
         after[learner] = state.failed(record["error"]) if record["error"] else state
