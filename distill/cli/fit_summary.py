@@ -35,7 +35,10 @@ def print_summary(study: Study, models: Sequence[Model], best: Model, metrics: S
             rows.append([title + " (shipped)" * (model is best), *scores])
     names = [metric.title.replace("accuracy", "agreement") if agreement else metric.title for metric in metrics]
     header = [name + " (%)" * (metric.scale == 100) for name, metric in zip(names, metrics, strict=True)]
-    say("", *best.condition.data_notes, "")
+    # A model with a tokenizer of its own reads the texts that the data set's tokenizer cut.
+    say(
+        *(note for note in best.condition.data_notes if "vocabulary" in shipped.form or " were cut at " not in note), ""
+    )
     against = ", against the teacher's answers" if agreement else ""
     title = f"On {evaluation.rows:,} held-out rows{against}, with 95 % intervals"
     print_table(pd.DataFrame(rows, columns=["", *header]), title)
