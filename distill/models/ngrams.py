@@ -1,4 +1,4 @@
-"""The mean of a bag of word pieces and a linear model of hashed n-grams: of pieces, of their pairs and of their characters."""
+"""The mean of two models: a bag of word pieces, and a linear one of hashed pieces, pairs and character n-grams."""
 
 import zlib
 from functools import lru_cache
@@ -23,7 +23,7 @@ GAIN = 3.0  # It sets how fast the n-grams learn, beside the pieces' vectors.
 
 
 class Ngrams(Bag):
-    """The n-grams share `hashed` weights. In training, the share `alone` of the texts gets only one of the two parts."""
+    """The n-grams share `hashed` weights. In training, the share `alone` of the texts meets only one of the two."""
 
     spellings: Tensor
 
