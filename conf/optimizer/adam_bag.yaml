@@ -2,6 +2,6 @@
 _target_: torch.optim.Adam
 lr: 0.015
 betas: [0.9, 0.999]
-eps: 1.0e-4  # So large that a rare word takes small steps, and is not learnt by heart.
+eps: 3.0e-5  # So large that a rare word takes small steps, and is not learnt by heart.
 weight_decay: 0.0
 schedule: cosine
