@@ -97,8 +97,8 @@ def test_one_seen_test_row_among_thousands_is_found_through_every_generation(tra
 def test_a_teacher_of_format_1_is_checked_by_its_sample(cli, tmp_path):
     path = Path(__file__).parents[1] / "fixtures/format_1/study/models/main-digits-direct/seed-0/student-0"
     common = "train", "strategy=passive", "teacher=saved", f"teacher.path={path}", "seeds=1", "trainer.max_steps=1"
-    assert cli(*common, f"out={tmp_path / 'same'}").returncode == 0
-    done = cli(*common, "dataset.reshuffle=true", f"out={tmp_path / 'other'}")
+    assert cli(*common, "dataset.test=20", f"out={tmp_path / 'same'}").returncode == 0
+    done = cli(*common, f"out={tmp_path / 'other'}")
     assert done.returncode == 2 and "has seen at least" in done.stderr
 
 
