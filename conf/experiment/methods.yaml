@@ -10,5 +10,5 @@ hydra:
   sweeper:
     params:
       condition: >-
-        direct,direct_longer,mse_logits,mse_probs,kd,kd_standardized,dkd,dist,fitnet,attention,rkd,similarity,pkt,
-        crd,reviewkd,active,mutual,kdcl,mixed_peers,teachers,assistant,born_again
+        direct,direct_longer,self_training,mean_teacher,consistency,mse_logits,mse_probs,kd,kd_standardized,dkd,dist,
+        fitnet,attention,rkd,similarity,pkt,crd,reviewkd,active,mutual,kdcl,mixed_peers,teachers,assistant,born_again

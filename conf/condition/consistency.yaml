@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /loss: consistency
+  - override /strategy: passive
