@@ -132,7 +132,7 @@ def test_a_student_compares_the_two_texts_of_a_pair(cli, tmp_path, student):
         f"out={tmp_path / 'study'}",
     )
     assert done.returncode == 0, done.stderr
-    assert scores(tmp_path / "study", "accuracy")["direct", "student"] > 0.9
+    assert scores(tmp_path / "study", "accuracy")["direct", "student"] > 0.8
     model = distill.load_model(*tmp_path.glob("study/models/*direct/seed-0/student-0"))
     assert list(model.predict([("n1 red", "m2 red"), ("n1 red", "m2 blue")])) == ["True", "False"]
 

@@ -37,7 +37,7 @@ class Own(nn.Module):
     "quirk", [None, "batch norm", "random buffer", "mixes examples", "draws numbers", "reads a weight"]
 )
 def test_stacking_gives_the_plain_result_or_steps_aside(bench, quirk):
-    loss = Loss(Recipe(F.mse_loss), student_layers="pooled", teacher_layers="pooled")
+    loss = Loss(Recipe(F.mse_loss), student_layers=["frozen"], teacher_layers=["frozen"])
     setup = bench.setup(Recipe(Own, {"quirk": quirk}), loss=loss, epochs=1)
     lessons, few = strategies.active(setup), Splitting(0, labels=48)
     fast, plain = bench.runner(splitting=few), bench.runner(splitting=few, fast=False)
