@@ -18,7 +18,7 @@ from distill.tasks.task import UNLABELED as UNLABELED
 
 # A pair of texts is one string with the separator between them, and the sign stands for it among words.
 PAIR_SEPARATOR, PAIR_SIGN = "\x1e", "␞"
-GATHERED_VALUES = 100_000
+GATHERED_VALUES, GATHERED_BATCHES = 100_000, 25
 ModelInput = Any  # A batch of examples: a tensor, or a dictionary of tensors.
 
 
@@ -121,7 +121,8 @@ class Tensors(Inputs):
         if not isinstance(self.values, Tensor):
             yield from map(self.take, plan)
         for first in plan:
-            several = [first, *islice(plan, GATHERED_VALUES // max(1, len(first) * self.first[0].numel()))]
+            more = min(GATHERED_BATCHES, GATHERED_VALUES // max(1, len(first) * self.first[0].numel()))
+            several = [first, *islice(plan, more)]
             yield from self.take(torch.cat(several)).split([len(rows) for rows in several])
 
     def hashes(self) -> np.ndarray:
