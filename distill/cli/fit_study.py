@@ -21,6 +21,7 @@ from distill.outputs import output_folder
 from distill.predict.calibrate import rarity
 from distill.predict.choose import LINEAR, Model, best_of, models_of, retrained, validated
 from distill.predict.trial import try_out
+from distill.results.records import Condition
 from distill.results.study import Study
 from distill.tasks.metrics import Metric, default_metrics, find_metric
 
@@ -41,7 +42,9 @@ def fit(out: Path, overrides: list[str], inputs: Sequence[Path | None]) -> None:
 
         def trained(*changes: str, report: bool = True) -> list[Model]:
             kept = [override for override in overrides if key_of(override) not in map(key_of, changes)]
-            return train(out, [*kept, *changes], seeds[0], report)
+            own: list[Condition] = []  # The folder may also hold those of an earlier run.
+            run_study([*kept, *changes], summary=False, report=report, after=own.extend)
+            return models_of(Study(out), own, seeds[0])
 
         if few := not len(split.validation):
             say("Labels are few, so it trains twice: without a fifth of them to choose and calibrate, then with all.")
@@ -74,16 +77,3 @@ def shown_metrics(data: Dataset, counts: Tensor, wanted: str | None) -> list[Met
     lopsided = data.task.name == "classification" and bool(rarity(counts).any())
     names = filter(None, [wanted, "balanced_accuracy" if lopsided else None, *default_metrics(data.task.name)])
     return [find_metric(name, data.task.name) for name in dict.fromkeys(names)][:2]
-
-
-def train(out: Path, overrides: list[str], seed: int, report: bool) -> list[Model]:
-    """The models of these overrides and their references. The folder may also hold an earlier run's."""
-
-    def registered() -> dict[str, int]:
-        """Every job writes its conditions' files anew, even if it finds their results."""
-        return {path.parent.name: path.stat().st_mtime_ns for path in out.glob("conditions/*/condition.json")}
-
-    before = registered()
-    study = Study(run_study(overrides, summary=False, report=report))
-    own = {folder for folder, time in registered().items() if before.get(folder) != time}
-    return models_of(study, [condition for condition in study.conditions() if condition.folder in own], seed)

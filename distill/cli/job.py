@@ -20,6 +20,7 @@ from distill.plan.job import Job
 from distill.plan.names import loss_named
 from distill.plan.settings import Search
 from distill.results import pending
+from distill.results.records import Condition
 from distill.runner.run import JobRunner
 from distill.runner.search import search_weight, validation_score
 from distill.tasks.task import CLASSIFICATION
@@ -62,8 +63,8 @@ def settle(composed: DictConfig, error: str | None = None) -> None:
         pending.settle(Path(composed.out).expanduser(), overrides_of(HydraConfig.get()), error)
 
 
-def run(composed: DictConfig) -> float | None:
-    """Gives a sweeper the validation score, or the validation error if it minimises."""
+def run(composed: DictConfig) -> tuple[float, list[Condition]] | None:
+    """What a sweeper optimises, and the job's conditions. That is the validation score, or its error to minimise."""
     hydra: Any = HydraConfig.get()
     side_by_side = slot() is not None
     job = prepare(composed, hydra)
@@ -91,4 +92,5 @@ def run(composed: DictConfig) -> float | None:
     with progress_bar(title, runner.processes, live=not side_by_side) as progress:
         metric = runner.lessons.scorer.metric
         score = validation_score(runner.run(progress), metric)
-    return metric.higher_is_better - score if "minimize" in str(hydra.sweeper.get("direction", "")) else score
+    minimises = "minimize" in str(hydra.sweeper.get("direction", ""))
+    return metric.higher_is_better - score if minimises else score, runner.conditions

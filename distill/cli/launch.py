@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from functools import partial, partialmethod
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
@@ -26,7 +26,11 @@ from distill.outputs import check_study
 from distill.plan.settings import AUTO_SEEDS, under_torchrun
 from distill.results import pending
 
-Outcome = float | Exception | None  # a job's validation score, its error, or None if it was left out
+if TYPE_CHECKING:
+    from distill.results.records import Condition
+
+Trained = tuple[float, list["Condition"]]  # A job's validation score, and its conditions.
+Outcome = Trained | Exception | None  # None is a job that was left out.
 
 
 def run_study(
@@ -35,10 +39,12 @@ def run_study(
     summary: bool = True,
     report: bool = True,
     before: Callable[[list[DictConfig]], None] | None = None,
+    after: Callable[[list["Condition"]], None] | None = None,
 ) -> Path:
     """Do what `distill train` does with each of these lists of arguments, in one study, and return its folder.
 
-    `before` gets the checked config of every job. Errors are raised after the report of the other jobs is written.
+    `before` gets the checked config of every job, and `after` their conditions, references included. Errors are raised
+    after the report of the other jobs is written.
     """
     on_leader: Callable[..., Any] = operator.call
     name, leads = new_folder().name, True
@@ -67,7 +73,7 @@ def run_study(
             if not _all_trained(outcomes) or on_leader(partial(_decided, out, done, seeds)):
                 break
             outcomes = _launch(*_compose(commands, [*own, f"launch.seeds={seeds}"]))
-        trained = any(isinstance(outcome, float) for outcome in outcomes) or not first.is_grid
+        trained = any(isinstance(outcome, tuple) for outcome in outcomes) or not first.is_grid
         failed = 0
         if leads and not (out / "study.json").exists():
             _leave_nothing(out, first.config, jobs)
@@ -78,6 +84,8 @@ def run_study(
         raise UserError("None of these conditions applies to these models.")
     if failed and summary:
         sys.exit(1)
+    if after:
+        after([condition for outcome in outcomes if isinstance(outcome, tuple) for condition in outcome[1]])
     return out
 
 
@@ -128,7 +136,7 @@ def _names(jobs: Sequence[DictConfig]) -> list[str]:
     return [" ".join(word for word in job if word not in common and not word.startswith("launch.")) for job in given]
 
 
-def _train(config: DictConfig) -> float | None:
+def _train(config: DictConfig) -> Trained | None:
     from distill.cli.job import run, settle
 
     try:
@@ -137,6 +145,11 @@ def _train(config: DictConfig) -> float | None:
         logging.getLogger(__name__).exception("the job failed")
         settle(config, str(error))
         raise
+
+
+def _score(config: DictConfig) -> float | None:
+    trained = _train(config)
+    return trained[0] if trained else None
 
 
 def _outcome(config: DictConfig) -> Outcome:
@@ -194,7 +207,7 @@ def _search(sweep: Sweep) -> list[Outcome]:
     try:
         with _context(sweep) as context:
             Plugins.instance().instantiate_sweeper(
-                hydra_context=context, task_function=_train, config=sweep.config
+                hydra_context=context, task_function=_score, config=sweep.config
             ).sweep(overrides_of(sweep.config.hydra))
     except Exception as error:
         return [error]

@@ -24,6 +24,7 @@ class JobRunner:
         self.job, self.lessons = job, LessonRunner(job)
         self.processes = self.lessons.compute.processes
         self._condition: Condition | None = None
+        self.conditions: list[Condition] = []  # As `run` registered them in the study, references included.
 
     def check(self) -> Condition:
         """The job's condition, once a trial step of each lesson has shown that it can run. Nothing is written."""
@@ -41,6 +42,7 @@ class JobRunner:
         results = self._train(study, condition, progress)
         for reference in map(JobRunner, reference_jobs(job)):
             reference._train(study, reference.check(), lambda done: None)
+            self.conditions += reference.conditions
         return results
 
     def _open_study(self) -> Study:
@@ -51,6 +53,7 @@ class JobRunner:
         job, runner, on_leader = self.job, self.lessons, self.processes.on_leader
         test_set = partial(outputs, runner, name="test")
         condition = on_leader(lambda: study.register(condition, job.listing.config, job.listing.named, test_set))
+        self.conditions.append(condition)
         on_leader(lambda: keep_files(study.folder / "conditions" / condition.folder, job))
         whole = set() if job.call else on_leader(lambda: whole_seeds(study, condition))
         seeds, done = [seed for seed in job.seeds if seed not in whole], 0
