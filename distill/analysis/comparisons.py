@@ -71,7 +71,7 @@ class Comparison:
             return ""
         if self.seeds_needed:
             return f"needs about {self.seeds_needed} seeds"
-        examples_alone = replace(estimate, seeds=MOST_SEEDS, spread=0.0).margin(self.alpha)
+        examples_alone = replace(estimate, sequential=True).example_margin(self.alpha)
         return "the test set is too small" if examples_alone >= self._distance else f"needs over {MOST_SEEDS} seeds"
 
     @property

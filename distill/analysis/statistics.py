@@ -33,9 +33,13 @@ class Estimate:
         critical = sequential_t(count, alpha) if self.sequential else -stdtrit(count - 1, alpha / 2)
         return float(critical * self.spread / sqrt(count))
 
+    def example_margin(self, alpha: float = ALPHA) -> float:
+        """A mean that is near the edge may cross it at any look, so the sequential test allows half the level."""
+        return float(-ndtri(alpha / (4 if self.sequential else 2)) * self.example_error)
+
     def margin(self, alpha: float = ALPHA) -> float:
         """Half the width of the interval that covers both seeds and test examples."""
-        return hypot(self.seed_margin(alpha), ndtri(alpha / 2) * self.example_error)
+        return hypot(self.seed_margin(alpha), self.example_margin(alpha))
 
     def p_value(self, null: float = 0.0) -> float:
         """The smallest alpha at which the interval leaves out `null`, found by bisection."""
@@ -47,7 +51,7 @@ class Estimate:
 
     def seeds_needed(self, distance: float, alpha: float) -> int | None:
         """How many seeds in all should tell the mean from a value at this distance, if no spread changes."""
-        if -ndtri(alpha / 2) * self.example_error >= distance:
+        if replace(self, sequential=True).example_margin(alpha) >= distance:
             return None
         for count in range(self.seeds + 1, MOST_SEEDS + 1):
             later = replace(self, seeds=count, sequential=True)

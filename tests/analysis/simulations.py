@@ -89,7 +89,7 @@ if __name__ == "__main__":
     for looks in range(3, 11), range(3, 31), (10, 20):
         rates = [false_when_stopping(looks, start, 20000) for start in (len(looks), 1)]
         print(looks, "t test; t test, then sequential:", rates)
-    print("auto:", [false_when_stopping(AUTO_SEEDS, 0, 20000, error) for error in (0, 0.3, 3)])
+    print("auto:", [false_when_stopping(AUTO_SEEDS, 0, 20000, error) for error in (0, 0.3, 1, 3)])
     print("any of six:", false_among_many(10000))
     print("false equivalence:", false_equivalence(20000))
     print("decided with the seeds needed:", [decided_with_seeds_needed(gain, 5000) for gain in (0.5, 1, 2)])

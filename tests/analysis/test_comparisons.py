@@ -288,6 +288,12 @@ def test_seeds_are_added_until_the_sequential_test_decides(study):
     assert (all_decided(study, 6), all_decided(study, 8)) == (False, True)
 
 
+def test_a_verdict_by_the_ordinary_test_does_not_stop_the_adding_of_seeds(study):
+    add(study, "direct", [0.7] * 6, luck=1)
+    add(study, "passive", [0.72, 0.78] * 3, luck=1)
+    assert (analyse(study).comparisons.verdict[0], all_decided(study, 6)) == ("better", False)
+
+
 def test_several_baselines_replace_the_defaults_or_join_them(study):
     for name in "direct", "active", "mine", "passive":
         add(study, name, noisy(0.8, 0))
@@ -359,3 +365,26 @@ def test_across_data_sets_the_data_set_is_the_unit(study):
     row = analyse(study).across_datasets.iloc[0]
     assert (row.datasets, row.wins, row.losses, row.gain) == (4, 2, 1, pytest.approx(0.025))
     assert (row.ci_low, row.ci_high) == pytest.approx(stats.ttest_1samp(list(gains.values()), 0).confidence_interval())
+
+
+def test_the_headline_names_the_strongest_control(study):
+    for name, mean in ("direct", 0.7), ("direct_longer", 0.8), ("passive", 0.79):
+        add(study, name, noisy(mean, len(name), spread=0.02), luck=1)
+    [headline] = analyse(study).headlines
+    assert headline.startswith("No method is shown to beat its controls. direct_longer has the best")
+    assert "passive trails its strongest control, direct_longer, by" in headline
+
+
+def test_agreement_is_with_the_conditions_own_teacher_on_both_sides(study):
+    labels = np.arange(40) % 2
+    right, wrong = np.eye(2)[labels], np.eye(2)[1 - labels]
+    record(study, "direct", [right] * 2, labels)
+    for name, teacher in ("passive", right), ("passive other", wrong):
+        record(study, name, [teacher] * 2, labels, teacher)
+    assert Report(study, metric="agreement").comparisons.difference.tolist() == [0, 1]
+
+
+def test_a_large_undecided_difference_is_never_equivalent(study):
+    add(study, "direct", noisy(0.8, 0), luck=1)
+    add(study, "passive", noisy(0.9, 1), luck=1)
+    assert analyse(study).comparisons.p_equivalent.tolist() == [1]

@@ -40,8 +40,8 @@ def test_stopping_at_the_first_verdict_is_safe_only_with_the_sequential_test():
     looks = range(3, 11)
     assert simulations.false_when_stopping(looks, len(looks), 2000) > 0.14
     assert simulations.false_when_stopping(looks, 1, 2000) < 0.065
-    for example_error in 0, 0.3:
-        assert simulations.false_when_stopping(AUTO_SEEDS, 0, 2000, example_error) < 0.05
+    for example_error in 0, 2:
+        assert simulations.false_when_stopping(AUTO_SEEDS, 0, 2000, example_error) < 0.04
     assert simulations.false_when_stopping(AUTO_SEEDS, 0, 200, gain=1) > 0.95
 
 

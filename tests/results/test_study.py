@@ -48,10 +48,18 @@ def test_storing_outputs_changes_no_metric(classes, spread, seed):
         assert metric(read, given.labels) == pytest.approx(metric(logits, given.labels), abs=1e-5, rel=1e-6)
 
 
-@pytest.mark.parametrize("name", ["seed-1.npz", "seed-1.json"])
-def test_a_damaged_seed_is_named_and_is_not_finished(study, name):
+def flip_a_byte(path):
+    content = bytearray(path.read_bytes())
+    content[500] ^= 255
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"), [("seed-1.npz", truncate), ("seed-1.json", truncate), ("seed-1.npz", flip_a_byte)]
+)
+def test_a_damaged_seed_is_named_and_is_not_finished(study, name, damage):
     condition = add(study, "direct", [0.5, 0.6, 0.7, FAILED])
-    truncate(study.folder / "conditions" / condition.folder / name)
+    damage(study.folder / "conditions" / condition.folder / name)
     assert study.finished(condition) == {0, 2}
     assert "the files of seed 1 are damaged" in Report(study).missing[1]
     assert study.finished(add(study, "direct", {1: 0.6})) == {0, 1, 2}
