@@ -79,4 +79,6 @@ def _default_x(conditions: list[Condition]) -> str | None:
     """Of the swept numbers, one of the data if there is any, and then the one with the most values."""
     values = {key: [one.settings[key] for one in conditions if key in one.settings] for key in swept_keys(conditions)}
     numeric = [key for key, own in values.items() if all(is_number(value) or value is None for value in own)]
+    # One odd condition among many makes no sweep.
+    numeric = [key for key in numeric if max(Counter(values[key]).values()) <= 0.7 * len(values[key])]
     return max(numeric, key=lambda key: (key.startswith("dataset."), len(set(values[key]))), default=None)

@@ -388,3 +388,9 @@ def test_a_large_undecided_difference_is_never_equivalent(study):
     add(study, "direct", noisy(0.8, 0), luck=1)
     add(study, "passive", noisy(0.9, 1), luck=1)
     assert analyse(study).comparisons.p_equivalent.tolist() == [1]
+
+
+def test_one_odd_condition_makes_no_sweep(study):
+    for name, rate in [*((name, 0.1) for name in STRATEGIES), ("direct lr=1", 1)]:
+        add(study, name, [0.5], settings={"lr": rate})
+    assert (analyse(study).sections[0].x, Report(study, x="lr").sections[0].x) == (None, "lr")

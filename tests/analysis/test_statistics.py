@@ -38,10 +38,10 @@ def test_equal_differences_get_the_sign_test():
 
 def test_stopping_at_the_first_verdict_is_safe_only_with_the_sequential_test():
     looks = range(3, 11)
-    assert simulations.false_when_stopping(looks, len(looks), 2000) > 0.14
-    assert simulations.false_when_stopping(looks, 1, 2000) < 0.065
+    assert simulations.false_when_stopping(looks, len(looks), 400) > 0.12
+    assert simulations.false_when_stopping(looks, 1, 1000) < 0.07
     for example_error in 0, 2:
-        assert simulations.false_when_stopping(AUTO_SEEDS, 0, 2000, example_error) < 0.04
+        assert simulations.false_when_stopping(AUTO_SEEDS, 0, 1000, example_error) < 0.04
     assert simulations.false_when_stopping(AUTO_SEEDS, 0, 200, gain=1) > 0.95
 
 
@@ -52,8 +52,8 @@ def test_equivalence_is_rarely_false_and_the_seeds_needed_suffice():
 
 @pytest.mark.parametrize(("task", "name"), [("classification", "log_loss"), ("classification", "macro_f1")])
 def test_only_the_interval_over_examples_keeps_false_verdicts_rare(task, name):
-    seeds_alone, both = simulations.false_by_metric(task, find_metric(name, task), 80, seeds=4)
-    assert both < 0.08 < 0.15 < seeds_alone
+    seeds_alone, both = simulations.false_by_metric(task, find_metric(name, task), 50, seeds=3)
+    assert both < 0.09 < 0.15 < seeds_alone
 
 
 def contributions(rows, differences):

@@ -70,8 +70,8 @@ class Document(Page):
         if frame.empty:
             return
         paths = {"LaTeX": f"tables/{name}.tex", "Markdown": f"tables/{name}.md"}
-        for path, form in zip(paths.values(), (markup.latex, markup.markdown), strict=True):
-            write_text(self.folder / path, form(frame, caption))
+        write_text(self.folder / paths["LaTeX"], markup.latex(*_for_a_paper(frame, caption)))
+        write_text(self.folder / paths["Markdown"], markup.markdown(frame, caption))
         self.files += paths.values()
         self.table(frame, caption, paths)
 
@@ -79,6 +79,13 @@ class Document(Page):
         paths = {"PDF": f"plots/{name}.pdf", "PNG": f"plots/{name}.png"}
         self.figure(save_figure(figure, self.folder / "plots" / name), caption, paths)
         self.files += paths.values()
+
+
+def _for_a_paper(frame: pd.DataFrame, caption: str) -> tuple[pd.DataFrame, str]:
+    """A page is narrow, so the notes are left out, and a number of seeds that all rows share goes to the caption."""
+    if "Seeds" in frame and frame.Seeds.nunique() == 1:
+        frame, caption = frame.drop(columns="Seeds"), f"{caption} Seeds: {frame.Seeds.iloc[0]}."
+    return frame.drop(columns="Note", errors="ignore"), caption
 
 
 def write_document(report: Report) -> list[str]:
