@@ -168,5 +168,5 @@ def test_an_unlabelled_row_that_a_model_cannot_read_is_found_before_training(tmp
     unlabeled = torch.randint(9, (50, 6))
     unlabeled[31, 2] = 99
     data = distill.from_tensors(torch.randint(9, (80, 6)), torch.arange(80) % 2, unlabeled=unlabeled)
-    with pytest.raises(distill.UserError, match="does not fit the data: .* 99"):
+    with pytest.raises(distill.UserError, match=r"does not fit the data: .* 99"):
         distill.compare(data, lambda: nn.EmbeddingBag(9, 2), None, "active", out=tmp_path)

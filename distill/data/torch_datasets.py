@@ -132,8 +132,8 @@ def _parted(item: Any) -> tuple[dict[str, Any], Any]:
         return inputs, next((item[key] for key in LABEL_KEYS if key in item), None)
     if not isinstance(item, tuple | list) or len(item) < 2:
         return {}, None
-    *inputs, label = item
-    return dict(inputs[0]) if isinstance(inputs[0], Mapping) else {str(at): it for at, it in enumerate(inputs)}, label
+    *parts, label = item
+    return dict(parts[0]) if isinstance(parts[0], Mapping) else {str(at): it for at, it in enumerate(parts)}, label
 
 
 def _collate(items: Sequence[Any]) -> Any:

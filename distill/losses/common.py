@@ -11,7 +11,7 @@ from distill.errors import UserError
 
 TINY = 1e-12  # a vector shorter than this has no direction
 
-Loss = TypeVar("Loss", bound=Callable[..., Tensor])
+Loss = TypeVar("Loss", bound=Callable[..., object])  # a function, or the class of a loss with parameters
 
 
 def stackable(function: Loss) -> Loss:

@@ -42,8 +42,8 @@ class TinyBERT(nn.Module):
         states = [(1, 1), *((4 + 3 * own, 4 + 3 * theirs) for own, theirs in self.blocks)]
         hidden = sum((self.widen(precise(student[own])) - teacher[theirs]).square().mean(-1) for own, theirs in states)
         gaps = (
-            _scores(*student[2 + 3 * own : 4 + 3 * own], self.heads)
-            - _scores(*teacher[2 + 3 * theirs : 4 + 3 * theirs], self.heads)
+            _scores(student[2 + 3 * own], student[3 + 3 * own], self.heads)
+            - _scores(teacher[2 + 3 * theirs], teacher[3 + 3 * theirs], self.heads)
             for own, theirs in self.blocks
         )
         attention = sum(gap.square().mean(1) for gap in gaps)

@@ -188,7 +188,7 @@ def _sources(package: str, unless_installed: bool = False) -> list[Path]:
         spec = None if package == "__main__" else importlib.util.find_spec(package)
     except (ImportError, ValueError):
         return []
-    found = [*(spec.submodule_search_locations or [spec.origin])] if spec else []
+    found = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
     places = [Path(place) for place in found if place]
     places = [place for place in places if not (unless_installed and INSTALLED & set(place.parts))]
     return [path for place in places for path in ([place] if place.suffix == ".py" else place.rglob("*.py"))]

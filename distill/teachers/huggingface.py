@@ -143,7 +143,8 @@ class HuggingFace(nn.Module):
         source = next((path for path in (folder, folder / "huggingface") if (path / "config.json").is_file()), None)
         if source is None:
             raise UserError(f"{folder} is incomplete: it has no config.json.")
-        return cls(**arguments | {"name": str(source), "skeleton": True})
+        arguments.update(name=str(source), skeleton=True)
+        return cls(**arguments)
 
 
 def _without_prefix(module: nn.Module, state: dict[str, Tensor], prefix: str, metadata: Any) -> None:

@@ -100,16 +100,15 @@ def _add_block(_, tile, pairs, steps, weights, starts):
 
 
 @helper(fastmath=True, _nrt=False)
-def _quantize(values: np.ndarray, pairs: np.ndarray) -> float:
+def _quantize(values: np.ndarray, pairs: np.ndarray) -> np.float32:
     """Write a block as unsigned bytes, each pair twice to fill a word, and return the size of one step."""
     squares = np.float32(1e-30)
     for i in range(BLOCK):
         squares += values[i] * values[i]
     highest = np.int32(0)
     for i in range(BLOCK):
-        highest = max(
-            highest, np.int32(np.float32(values[i]).view(np.int32) & 0x7FFFFFFF)
-        )  # as integers, since that loop is vectorised
+        # The sizes are compared as integers, since that loop is vectorised.
+        highest = max(highest, np.int32(np.float32(values[i]).view(np.int32) & 0x7FFFFFFF))
     step = max(np.sqrt(squares) / np.float32(NORM), np.int32(highest).view(np.float32) / np.float32(127))
     factor, middle = np.float32(1) / step, np.float32(128.5)
     for i in range(BLOCK // 2):

@@ -57,7 +57,7 @@ def hash_ngrams(
     places, size, modulus = np.full(cells, -1, np.int64), 0, np.uint64(buckets)
     for text in range(len(starts)):
         line, first = flat[starts[text] : ends[text]], size
-        word, previous, place = 0, -1, 0
+        word, previous, place = np.int64(0), np.int64(-1), 0
         for at in range(1, len(line) + 1):
             if at < len(line) and line[at] != SPACE:
                 word += line[at] * factors[place & (len(factors) - 1)]
@@ -68,7 +68,7 @@ def hash_ngrams(
                 if previous >= 0:
                     pair = np.int64(np.uint64(previous * factors[-1] + word + 1) % modulus)
                     size = _add_once(pair, keys, first, size, places)
-                word, previous, place = 0, word, 0
+                word, previous, place = np.int64(0), word, 0
         for at in range(min(len(line) - 1, spelled)):
             gram = line[at] * factors[0] + line[at + 1] * factors[1]
             for last in range(at + 2, min(at + 5, len(line) + 1)):

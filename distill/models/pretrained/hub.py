@@ -20,8 +20,8 @@ def model_folder(name: str) -> Path:
     from huggingface_hub import snapshot_download
 
     def files(weights: str, **options: Any) -> Path | None:
-        patterns = {"allow_patterns": [*SETTINGS, weights], "ignore_patterns": OTHER_FORMATS}
-        folder = Path(snapshot_download(name, **patterns, **options))
+        wanted = [*SETTINGS, weights]
+        folder = Path(snapshot_download(name, allow_patterns=wanted, ignore_patterns=OTHER_FORMATS, **options))
         return folder if any(folder.glob(weights)) else None
 
     with contextlib.suppress(Exception):
