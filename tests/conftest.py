@@ -38,6 +38,22 @@ def ctrl_c_is_heard():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def blank_report_figures(request):
+    """Rendering a study's figures takes longer than most tests' training, so only modules marked `figures` do it."""
+
+    def blank(figure, path):
+        for suffix in ".png", ".pdf":
+            path.parent.mkdir(parents=True, exist_ok=True)
+            Path(f"{path}{suffix}").touch()
+        return Path(f"{path}.png")
+
+    with pytest.MonkeyPatch.context() as patch:
+        if not request.node.get_closest_marker("figures"):
+            patch.setattr("distill.analysis.report.document.save_figure", blank)
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared():
     if not SHARED.is_dir():

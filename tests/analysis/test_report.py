@@ -18,6 +18,8 @@ from distill.analysis.report.tables import score_table
 from distill.results.study import Study
 from tests.analysis.synthetic import FAILED, add, add_digits, add_sweep, no_curve, noisy
 
+pytestmark = pytest.mark.figures
+
 HOSTILE = "=1+1 <script>x</script> [bold]$\\frac$ a|b *c* _d_ 50% & #{e} 中\x1b[2J\n../f"
 
 
