@@ -8,3 +8,4 @@ student:
   width: 128  # Of a piece's vector.
   dropout: 0.1
   max_length: 512  # In pieces. The rest of a text is cut.
+teacher_optimizer: {_target_: torch.optim.Adam, lr: 0.001}  # This student's optimizer suits no other model.

@@ -9,3 +9,4 @@ student:
   keep_layers: null  # Such as [0,2,4], to keep only these of its blocks.
   max_length: 256  # In tokens.
 trainer: {batch_size: 32, patience: 2, unlabeled_share: 0.5}
+teacher_optimizer: {_target_: torch.optim.Adam, lr: 0.001}  # This student's optimizer suits no other model.

@@ -10,3 +10,4 @@ student:
   dropout: 0.1
   alone: 0.5  # The share of training texts that only the vectors, or only the n-grams, get to see.
   max_length: 512  # In pieces. The rest of a text is cut.
+teacher_optimizer: {_target_: torch.optim.Adam, lr: 0.001}  # This student's optimizer suits no other model.

@@ -13,6 +13,7 @@ from omegaconf import OmegaConf
 from distill.cli.configs import Sweep, compose, to_yaml
 from distill.cli.launch import run_study
 from distill.cli.overrides import quoted
+from distill.cli.setup import check_settings
 from distill.errors import UserError
 
 QUICK = "trainer.max_steps=1", "seeds=1"
@@ -143,3 +144,14 @@ def test_flags_that_show_a_config(cli):
     assert "mse_probs" in cli("train", "-cd", "conf", "loss=soft", "-c", "job", "-p", "loss").stdout
     assert "== Groups" in cli("train", "--help").stdout
     assert not Path("outputs").exists()
+
+
+@pytest.mark.parametrize("student", ["bag", "ngrams"])
+def test_a_students_own_optimizer_does_not_reach_the_teacher(student):
+    def teachers_optimizer(*overrides):
+        setup = check_settings(compose(["dataset=ag_news", "teacher=textcnn", *overrides]))[-1]
+        return setup.teacher.optimizer
+
+    ours, usual = teachers_optimizer(f"student={student}"), teachers_optimizer()
+    assert ours.recipe.options["lr"] == usual.recipe.options["lr"] == 0.001
+    assert ours.schedule == usual.schedule
