@@ -58,7 +58,7 @@ def headline(group: Group, compared: Sequence[Comparison], leaders: Sequence[Com
     winners = [one for one in methods if one.verdict == "better"]
     said = winners[:1] or methods[:1]
     for one in said:
-        kind = "control" if one.other.condition.strategy in CONTROLS else "baseline"
+        kind = "control" if _is_with_control(one) else "baseline"
         parts.append(_in_words(one, "It" if one.runs is best else group.name(one.runs), f"its strongest {kind}, "))
     if leaders and all(leaders[0] is not one for one in said):
         one, still_best = leaders[0], all(one.runs is best for one in [leaders[0], *said])
@@ -72,8 +72,13 @@ def headline(group: Group, compared: Sequence[Comparison], leaders: Sequence[Com
 def against_strongest_control(own: list[Comparison]) -> Comparison | None:
     """A condition's comparison with the control that it does worst against, or with any baseline if it has none."""
     measured = [one for one in own if one.contrast.seeds]
-    controls = [one for one in measured if one.other.condition.strategy in CONTROLS]
+    controls = [one for one in measured if _is_with_control(one)]
     return min(controls or measured, key=lambda one: (one.verdict == "better", one.gain), default=None)
+
+
+def _is_with_control(one: Comparison) -> bool:
+    """Self-training is a method, and also the control of peers."""
+    return one.other.condition.strategy in (*CONTROLS, "self_training")
 
 
 def _in_words(one: Comparison, subject: str, title: str) -> str:

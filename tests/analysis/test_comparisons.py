@@ -375,6 +375,13 @@ def test_the_headline_names_the_strongest_control(study):
     assert "passive trails its strongest control, direct_longer, by" in headline
 
 
+def test_self_training_is_a_control_of_peers_in_the_headline(study):
+    for name, mean in ("direct_longer", 0.7), ("self_training", 0.8), ("active", 0.9):
+        add(study, name, noisy(mean, len(name), spread=0.01), luck=1)
+    [headline] = analyse(study).headlines
+    assert "It beats its strongest control, self_training, by" in headline
+
+
 def test_agreement_is_with_the_conditions_own_teacher_on_both_sides(study):
     labels = np.arange(40) % 2
     right, wrong = np.eye(2)[labels], np.eye(2)[1 - labels]

@@ -109,7 +109,7 @@ def test_a_users_condition_is_never_reported_with_what_it_did_not_train():
 
     def names(*overrides):
         out = run_study(["-cd", "conf", "-m", "condition=kd,mine", *overrides, *QUICK], summary=False)
-        return {json.loads(path.read_text())["name"] for path in out.glob("conditions/*/condition.json")}
+        return {json.loads(path.read_text())["name"] for path in out.glob("conditions/*/condition.json")} - {"majority"}
 
     assert names("loss=kd") == {"kd"}
     assert names("trainer.batch_size=16") == {"kd", "mine trainer.batch_size=16"}

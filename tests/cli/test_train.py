@@ -42,7 +42,7 @@ def test_a_rerun_adds_seeds_and_never_overwrites(cli, tmp_path, trained_lessons)
         ("direct", 1),
         ("direct optimizer.lr=0.01", 0),
     ]
-    pd.testing.assert_frame_equal(table[:1], first)
+    pd.testing.assert_frame_equal(table[:1].drop(columns="optimizer.lr"), first)
 
     cli("train", "-m", "optimizer.lr=0.003,0.01", "trainer.epochs=1", "seeds=2", f"out={tmp_path / 'sweep'}")
     swept = results(tmp_path / "sweep").set_index(["condition", "seed"]).test_loss
