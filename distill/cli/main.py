@@ -37,7 +37,8 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="see `distill COMMAND --help`")
     command = parser.parse_args(arguments[:1] or ["--help"]).command
     gc.set_threshold(100_000)  # by default, collections walk PyTorch's modules for a quarter of a short run
-    sys.path.append("")  # so that a config can name code in the working directory
+    if "" not in sys.path:  # A config may name code in the working directory.
+        sys.path.append("")
     try:
         import_module(f"distill.cli.{command}").main(arguments[1:])
     except UserError as error:

@@ -189,7 +189,7 @@ def _sources(package: str, unless_installed: bool = False) -> list[Path]:
     except (ImportError, ValueError):
         return []
     found = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
-    places = [Path(place) for place in found if place]
+    places = [Path(place) for place in dict.fromkeys(found) if place]  # sys.path may name a folder many times.
     places = [place for place in places if not (unless_installed and INSTALLED & set(place.parts))]
     return [path for place in places for path in ([place] if place.suffix == ".py" else place.rglob("*.py"))]
 
