@@ -36,9 +36,8 @@ class Calibration:
 
     scale: float = 1.0
     shift: Sequence[float] = (0.0,)
-    decision: Sequence[float] = (
-        0.0,
-    )  # A further shift that favours rare classes in predictions, not in probabilities.
+    # A further shift that favours rare classes in predictions, not in probabilities.
+    decision: Sequence[float] = (0.0,)
 
     def __call__(self, outputs: Tensor) -> Tensor:
         return outputs * self.scale + outputs.new_tensor(self.shift)

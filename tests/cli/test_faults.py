@@ -122,7 +122,7 @@ def stored(request, tmp_path):
 def test_a_stored_study_and_its_models_open_whole(cli, stored, tmp_path):
     assert cli("report", stored / "study").returncode == 0
     for name in "results.csv", "comparisons.csv":
-        expected = pd.read_csv(stored / "expected" / name)
+        expected = pd.read_csv(stored / "expected" / name).drop(columns="note", errors="ignore")  # It is advice.
         pd.testing.assert_frame_equal(pd.read_csv(stored / "study" / name)[expected.columns], expected)
     for family, path, source in pd.read_csv(stored / "expected" / "models.csv").itertuples(index=False):
         assert cli("predict", stored / path, stored / source, "--out", tmp_path / "p.csv").returncode == 0
