@@ -63,9 +63,8 @@ class Models:
             elif isinstance(module, Prepares):
                 module.prepare(self.data)
         if not learner.train and self.data.task is REGRESSION and "seen" not in vars(module):
-            module.register_forward_hook(
-                self._standardised
-            )  # A model from outside distill answers in the user's units.
+            # A model from outside distill answers in the user's units.
+            module.register_forward_hook(self._standardised)
         return module.to(self.compute.device)
 
     def _standardised(self, module: nn.Module, inputs: Any, output: Any) -> Tensor:

@@ -20,7 +20,9 @@ from distill.plan.lessons import Loss
 from distill.recipe import Recipe
 from distill.training.objective import BoundTerm
 
-LOSSES = sorted(path.stem for path in Path(CONF).glob("loss/*.yaml"))
+# The first two need transformers and have tests of their own. The last is `consistency` with the main job's numbers.
+ELSEWHERE = {"tinybert", "minilm", "consistency_digits"}
+LOSSES = sorted({path.stem for path in Path(CONF).glob("loss/*.yaml")} - ELSEWHERE)
 ON_FEATURES = ["fitnet", "rkd", "similarity", "pkt", "crd"]
 NEED_MAPS = ["attention", "reviewkd"]
 ON_LOGITS = [loss for loss in LOSSES if loss not in ON_FEATURES + NEED_MAPS]
