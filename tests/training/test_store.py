@@ -85,7 +85,7 @@ def resumable_cases(bench):
     form = {"kind": "text", "vocabulary": [str(word) for word in range(400)]}
     texts = Dataset("texts", Tensors(words, form), torch.arange(200) % 3, ["a", "b", "c"], torch.arange(160, 200))
     scheduled = Optimizer(Recipe(torch.optim.AdamW, {"lr": 0.01}), schedule="cosine")
-    contrastive = Loss(Recipe(losses.CRD), student_layers="pooled", teacher_layers="pooled")
+    contrastive = Loss(Recipe(losses.CRD, {"negatives": 64}), student_layers="pooled", teacher_layers="pooled")
     return {
         "stacked": (bench.setup(Recipe(MLP, {"dropout": 0.2}), optimizer=scheduled, patience=1), None),
         "lbfgs": (bench.setup(optimizer=Optimizer(Recipe(LBFGS, {"iterations": 7}))), None),
