@@ -23,7 +23,7 @@ from distill.models.pretrained.encoder import SentenceEncoder, load_encoder
 from distill.models.pretrained.vectors import cached_vectors
 from distill.models.saved import load_model
 from distill.teachers.encoder import Encoder
-from distill.teachers.head.shares import estimate_shares, with_shares
+from distill.teachers.head.shares import Shares, estimate_shares, with_shares
 from distill.teachers.head.solver import Features, Solver
 from distill.teachers.tfidf import TfidfTeacher
 
@@ -149,7 +149,14 @@ def test_shares_follow_the_unlabelled_texts_when_the_labels_were_drawn_equally(t
     sure = np.where(labels, 0.2, 0.8) + np.random.default_rng(0).uniform(-0.2, 0.2, 200)
     mean = 0.8 * true + 0.2 * (1 - true)
     found = estimate_shares(np.stack([sure, 1 - sure], 1), labels, np.full(2, 0.5), np.array([mean, 1 - mean]))
-    assert found[0] == pytest.approx(true, abs=0.03)
+    assert found.values[0] == pytest.approx(true, abs=0.03)
+    assert found.doubt < 0.05
+
+
+@pytest.mark.parametrize(("doubt", "share"), [(0, 0.5), (0.5, 0.75)])
+def test_shares_move_towards_the_guesses_as_far_as_they_are_in_doubt(doubt, share):
+    guesses = Shares(np.full(2, 0.5), doubt).hold(np.log(np.full((10, 2), [0.9, 0.1])))
+    assert guesses[:, 0].mean() == pytest.approx(share, abs=1e-3)
 
 
 def test_the_offline_teacher_gains_from_unlabelled_texts_and_reads_no_others():

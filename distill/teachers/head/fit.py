@@ -8,7 +8,7 @@ from scipy import sparse, special
 
 from distill.models.calibration import folds, logit_scales, scale_for_confidence, temperature_scale
 from distill.teachers.head.neighbours import smoothed
-from distill.teachers.head.shares import estimate_shares, with_shares
+from distill.teachers.head.shares import Shares, estimate_shares
 from distill.teachers.head.solver import Features, Solver
 
 COSTS = {"classification": (1, 4, 16), "multilabel": (0.5, 2, 8), "regression": (0.1, 0.3, 1, 3)}
@@ -84,10 +84,10 @@ class _Problem:
         # The labels weigh more among many guesses, which would otherwise drown them.
         costs[self.rows] = cost * (1 + 2 * len(self.unlabeled) / len(self.features))
         for share in ROUNDS:
-            targets[self.unlabeled] = with_shares(logits[self.unlabeled], shares)
+            targets[self.unlabeled] = shares.hold(logits[self.unlabeled])
             if strength:
                 targets = smoothed(targets, means, strength, self.rows, self.targets[self.rows])
-            targets[self.unlabeled] = with_shares(SHARPENING * np.log(targets[self.unlabeled] + 1e-9), shares)
+            targets[self.unlabeled] = shares.hold(SHARPENING * np.log(targets[self.unlabeled] + 1e-9))
             costs[self.unlabeled] = GUESS_COST * _surest(targets[self.unlabeled], share)
             solver.fit(targets, costs)
             scores = solver.scores_from_others()
@@ -95,7 +95,7 @@ class _Problem:
             logits = scale * scores
         return Fitted(solver, scale)
 
-    def _judge_guesses(self, cost: float, scale: float, means: sparse.csr_array | None) -> tuple[float, np.ndarray]:
+    def _judge_guesses(self, cost: float, scale: float, means: sparse.csr_array | None) -> tuple[float, Shares]:
         """How much smoothing helps held-out labels, and the classes' shares among the unlabelled rows.
 
         An encoder's neighbours share a topic, which says little about a label such as a review's stars.

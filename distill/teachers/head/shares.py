@@ -1,12 +1,28 @@
 """The classes' shares among the unlabelled texts: estimating them, and holding guesses to them."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import special
 
 ITERATIONS = 30
+MOST_DOUBT = 0.3
 
 
-def estimate_shares(held_out: np.ndarray, labels: np.ndarray, known: np.ndarray, unlabeled: np.ndarray) -> np.ndarray:
+@dataclass
+class Shares:
+    """`doubt` is how far the shares move towards each set of guesses that is held to them."""
+
+    values: np.ndarray
+    doubt: float
+
+    def hold(self, logits: np.ndarray) -> np.ndarray:
+        values = self.values ** (1 - self.doubt) * special.softmax(logits, 1).mean(0) ** self.doubt
+        self.values = values / values.sum()
+        return with_shares(logits, self.values)
+
+
+def estimate_shares(held_out: np.ndarray, labels: np.ndarray, known: np.ndarray, unlabeled: np.ndarray) -> Shares:
     """The labels' shares, `known`, corrected as far as a model's guesses show that the unlabelled texts differ.
 
     `held_out` are its probabilities for rows with these `labels`, and `unlabeled` its mean ones for the unlabelled.
@@ -21,7 +37,8 @@ def estimate_shares(held_out: np.ndarray, labels: np.ndarray, known: np.ndarray,
     # As in the James-Stein estimator, a difference counts as far as it exceeds what chance would give.
     chance = np.square(held_out - confusion[labels]).sum() / max(1, len(labels) - (counts > 0).sum()) / len(labels)
     trust = max(0.0, 1 - 2 * chance / max(np.square(unlabeled - known @ confusion).sum(), 1e-12))
-    return known + trust * (shifted / shifted.sum() - known)
+    # There is no doubt if the guesses agree with the labels, nor if they differ far beyond chance.
+    return Shares(known + trust * (shifted / shifted.sum() - known), doubt=4 * MOST_DOUBT * trust * (1 - trust))
 
 
 def with_shares(logits: np.ndarray, shares: np.ndarray) -> np.ndarray:
