@@ -63,7 +63,7 @@ def hash_ngrams(
                 word += line[at] * factors[place & (len(factors) - 1)]
                 place += 1
             elif place:
-                word = np.int64(np.uint64(word) % modulus)  # type: ignore[assignment]
+                word = np.int64(np.uint64(word) % modulus)
                 size = _add_once(word, keys, first, size, places)
                 if previous >= 0:
                     pair = np.int64(np.uint64(previous * factors[-1] + word + 1) % modulus)
