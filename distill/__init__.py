@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 
 # Imported on first use: torch takes over a second, and several commands need none of it.
 _HOMES = {
