@@ -14,9 +14,7 @@ from distill.errors import UserError
 from distill.models.letters import dataset_letters, letters, once_per_dataset
 from distill.models.pieces import INNER, RESERVED, SEPARATOR, Pieces, choose_pieces, word_counts
 from distill.models.resizable import Resizable
-from distill.models.words import WordTable, require_positive, require_share, training_rows
-
-PAIR_UNITS = 256
+from distill.models.words import WordTable, pair_features, pair_layers, require_positive, require_share, training_rows
 
 
 class Bag(Resizable):
@@ -50,14 +48,14 @@ class Bag(Resizable):
         self.norm, self.dropout = nn.LayerNorm(width), nn.Dropout(dropout)
         self.head: nn.Module = nn.Linear(width, classes)
         if pairs:
-            self.head = nn.Sequential(nn.Linear(4 * width, PAIR_UNITS), nn.ReLU(), nn.Linear(PAIR_UNITS, classes))
+            self.head = nn.Sequential(*pair_layers(4 * width, classes))
 
     def forward(self, tokens: Tensor) -> Tensor:
         if not self.pairs:
             return self.head(self.dropout(self._pooled(tokens)))
         second = (tokens == SEPARATOR).long().cumsum(1) > 0
         u, v = self._pooled(tokens * ~second), self._pooled(tokens * (second & (tokens != SEPARATOR)))
-        return self.head(self.dropout(torch.cat([u, v, (u - v).abs(), u * v], 1)))
+        return self.head(self.dropout(pair_features(u, v)))
 
     def _pooled(self, tokens: Tensor) -> Tensor:
         return self.norm(F.normalize(self.embedding.sums(tokens), eps=1e-6))

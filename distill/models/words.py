@@ -69,15 +69,22 @@ class WordTable(nn.Embedding):
         return bags.sum_words(*self.distinct(tokens))
 
 
+def pair_features(u: Tensor, v: Tensor) -> Tensor:
+    return torch.cat([u, v, (u - v).abs(), u * v], 1)
+
+
+def pair_layers(inputs: int, classes: int) -> list[nn.Module]:
+    return [nn.Linear(inputs, PAIR_UNITS), nn.ReLU(), nn.Linear(PAIR_UNITS, classes)]
+
+
 class PairHead(nn.Sequential):
-    """Classifies a pair from its texts' features u and v, through u, v, |u − v| and u × v."""
+    """Classifies a pair from its texts' features. All the first texts come before all the second ones."""
 
     def __init__(self, features: int, classes: int) -> None:
-        super().__init__(nn.Linear(4 * features, PAIR_UNITS), nn.ReLU(), nn.Linear(PAIR_UNITS, classes))
+        super().__init__(*pair_layers(4 * features, classes))
 
     def forward(self, input: Tensor) -> Tensor:
-        u, v = input.unflatten(0, (2, -1)).unbind()
-        return super().forward(torch.cat([u, v, (u - v).abs(), u * v], 1))
+        return super().forward(pair_features(*input.unflatten(0, (2, -1)).unbind()))
 
 
 class TextModel(nn.Module):

@@ -67,7 +67,8 @@ class Encoder(TfidfTeacher):
 
     @property
     def encoder(self) -> SentenceEncoder:
-        encoder = load_encoder(*self.options)
+        """It runs where this module is."""
+        encoder = load_encoder(*self.options, device=str(self.bias.device))
         if self.fitted_with not in (None, encoder.weights_digest):
             raise UserError(f"The encoder {encoder.name} has changed since this teacher was fitted. Train it again.")
         return encoder

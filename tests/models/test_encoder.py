@@ -19,7 +19,7 @@ from distill.errors import UserError
 from distill.models.fast import int8
 from distill.models.inference import logits
 from distill.models.letters import letters
-from distill.models.pretrained.encoder import SentenceEncoder, load_encoder
+from distill.models.pretrained.encoder import SentenceEncoder, _shared
 from distill.models.pretrained.vectors import cached_vectors
 from distill.models.saved import load_model
 from distill.teachers.encoder import Encoder
@@ -118,6 +118,13 @@ def test_each_text_is_embedded_once_across_files_and_interruptions(folder, tmp_p
     assert not np.allclose(cached_vectors(SentenceEncoder(str(folder), prompt="a1 "), TEXTS), wanted, atol=5e-3)
 
 
+def test_the_encoder_runs_where_its_teacher_is_even_if_there_is_a_gpu(folder, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    teacher = Encoder(3, str(folder))
+    assert teacher.encoder.device.type == "cpu"
+    assert teacher.to("meta").encoder.device.type == "meta"
+
+
 def test_without_a_network_the_error_names_the_offline_teacher(monkeypatch):
     def offline(*arguments, **options):
         raise ConnectionError("no route")
@@ -143,7 +150,7 @@ def test_guesses_are_held_to_the_shares(seed):
     np.testing.assert_allclose(guesses.mean(0), shares, atol=1e-3)
 
 
-@pytest.mark.parametrize(("true", "most_doubt"), [(0.5, 0.3), (0.96, 0.05)])
+@pytest.mark.parametrize(("true", "most_doubt"), [(0.5, 0), (0.96, 0.05)])
 def test_shares_follow_the_unlabelled_texts_when_the_labels_were_drawn_equally(true, most_doubt):
     labels = np.arange(200) % 2
     sure = np.where(labels, 0.2, 0.8) + np.random.default_rng(0).uniform(-0.2, 0.2, 200)
@@ -206,6 +213,6 @@ def test_a_study_teaches_and_its_models_predict_until_the_encoder_changes(cli, f
         assert row.role == "teacher" or model.module.encoder == str(encoder)
 
     write(encoder / "sentence_bert_config.json", {"max_seq_length": 5})
-    load_encoder.cache_clear()
+    _shared.cache_clear()
     with pytest.raises(UserError, match="has changed"):
         load_model(tmp_path / "study" / results[results.role == "teacher"].model_path.item()).predict(texts)

@@ -36,9 +36,10 @@ POOLINGS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 class SentenceEncoder:
     """`name` is a model on the Hub or a folder. Its weights are read only when a text needs them."""
 
-    def __init__(self, name: str, prompt: str | None = None, max_length: int | None = None, int8: bool = True) -> None:
-        self.name, self.folder = name, model_folder(name)
-        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    def __init__(
+        self, name: str, prompt: str | None = None, max_length: int | None = None, int8: bool = True, device: str = "cpu"
+    ) -> None:
+        self.name, self.folder, self.device = name, model_folder(name), torch.device(device)
         try:
             self._read_settings(prompt, max_length)
         except (KeyError, ValueError, TypeError) as error:
@@ -174,12 +175,14 @@ class SentenceEncoder:
             raise UserError(f"{self.name} cannot be loaded as a sentence encoder: {first_line(error)}") from error
 
 
-@cache
+_shared = cache(SentenceEncoder)
+
+
 def load_encoder(
-    name: str, prompt: str | None = None, max_length: int | None = None, int8: bool = True
+    name: str, prompt: str | None = None, max_length: int | None = None, int8: bool = True, device: str = "cpu"
 ) -> SentenceEncoder:
-    """One encoder for all seeds and models of a process."""
-    return SentenceEncoder(name, prompt, max_length, int8)
+    """One encoder for all seeds and models of a process, however they spell their arguments."""
+    return _shared(name, prompt, max_length, int8, device)
 
 
 def dense(folder: Path) -> Layer:
