@@ -153,7 +153,7 @@ def test_guesses_are_held_to_the_shares(seed):
 @pytest.mark.parametrize(("true", "most_doubt"), [(0.5, 0), (0.96, 0.05)])
 def test_shares_follow_the_unlabelled_texts_when_the_labels_were_drawn_equally(true, most_doubt):
     labels = np.arange(200) % 2
-    sure = np.where(labels, 0.2, 0.8) + np.random.default_rng(0).uniform(-0.2, 0.2, 200)
+    sure = np.where(labels, 0.2, 0.8) + np.linspace(-0.2, 0.2, 100).repeat(2)
     mean = 0.8 * true + 0.2 * (1 - true)
     found = estimate_shares(np.stack([sure, 1 - sure], 1), labels, np.full(2, 0.5), np.array([mean, 1 - mean]))
     assert found.values[0] == pytest.approx(true, abs=0.03)

@@ -37,7 +37,12 @@ class SentenceEncoder:
     """`name` is a model on the Hub or a folder. Its weights are read only when a text needs them."""
 
     def __init__(
-        self, name: str, prompt: str | None = None, max_length: int | None = None, int8: bool = True, device: str = "cpu"
+        self,
+        name: str,
+        prompt: str | None = None,
+        max_length: int | None = None,
+        int8: bool = True,
+        device: str = "cpu",
     ) -> None:
         self.name, self.folder, self.device = name, model_folder(name), torch.device(device)
         try:
