@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from distill.analysis.sentences import listed
+from distill.analysis.sentences import in_prose
 from distill.results.runs import RunSet, stored_metric
 
 REFERENCES = {
@@ -19,7 +19,7 @@ def describe(runs: RunSet) -> str:
         settings = condition.settings
         parts = [f"the {key} {settings[key]}" for key in ("student", "teacher", "loss") if settings.get(key)]
         chosen = any("validation_loss" in point for result in runs.results for point in result.curve[:1])
-        start = f"The strategy {condition.strategy}" + (f", with {listed(parts)}." if parts else ".")
+        start = f"The strategy {condition.strategy}" + (f", with {in_prose(parts)}." if parts else ".")
         return f"{start} {_epoch({'best' if chosen else 'last'}, runs)}"
     known: set[str] = set()
     sentences = [_lesson(lesson, known) for lesson in condition.lessons]
@@ -31,18 +31,18 @@ def _lesson(lesson: dict[str, Any], known: set[str]) -> str:
     """`known` holds the learners that earlier lessons have introduced."""
     learners = lesson["learners"]
     names = {one["name"] for one in learners}
-    models = listed(dict.fromkeys(one["model"] for one in learners))
+    models = in_prose(dict.fromkeys(one["model"] for one in learners))
     who = f"the {learners[0]['name']}" if len(learners) == 1 else f"{len(learners)} peers"
     who += "" if names <= known else f" ({models})"
     verb = "learns" if len(learners) == 1 else "learn"
     terms = (
-        listed(dict.fromkeys(_term(term, names, known) for term in lesson["terms"])) if lesson["terms"] else "labels"
+        in_prose(dict.fromkeys(_term(term, names, known) for term in lesson["terms"])) if lesson["terms"] else "labels"
     )
     known |= names
     examples = f"{lesson['labelled']:,} labelled"
     examples += f" and {lesson['unlabelled']:,} unlabelled" if lesson["unlabelled"] else ""
     views = [view for view in dict.fromkeys(one["view"] for one in learners) if view not in (None, "none", "clean")]
-    seen = f", seen through the view {listed(views)}" if views else ""
+    seen = f", seen through the view {in_prose(views)}" if views else ""
     return f"{who} {verb} from {terms}, on {examples} examples{seen}."
 
 
@@ -53,7 +53,7 @@ def _term(term: dict[str, Any], learning: set[str], known: set[str]) -> str:
     elif sources <= learning:
         source = "each other" if len(learning) > 1 else "its own predictions"
     else:
-        source = listed(f"the {name}" for name in term["sources"])
+        source = in_prose(f"the {name}" for name in term["sources"])
         source += "" if sources & known else ", used as given"
     weight = "" if term["weight"] == 1 else f", weight {term['weight']:g}"
     return f"{source} ({term['loss']}{weight})"

@@ -76,8 +76,7 @@ def read_groups(study: Study, metric: str | None = None) -> list[Group]:
     """A `metric` replaces the conditions' own, in the groups whose task it serves."""
     found: dict[tuple[str, str, str], list[RunSet]] = {}
     for condition in study.conditions():
-        key = condition.experiment, condition.dataset, condition.data_digest
-        found.setdefault(key, []).extend(read_run_sets(study, condition))
+        found.setdefault(condition.section, []).extend(read_run_sets(study, condition))
     seen: Counter[object] = Counter()
     groups = []
     for (experiment, dataset, _), run_sets in found.items():

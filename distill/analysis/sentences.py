@@ -9,11 +9,12 @@ from distill.analysis.comparisons import Comparison
 from distill.analysis.groups import Group
 from distill.results.settings import swept_keys
 from distill.tasks.metrics import Metric
+from distill.wording import listed
 
 REFERENCES = {"majority": "the majority guess", "linear": "the linear model"}
 
 
-def listed(words: Iterable[object], room: int = 90) -> str:
+def in_prose(words: Iterable[object], room: int = 90) -> str:
     """The words as in a sentence. Those that find no room are counted."""
     texts = [str(word) for word in words]
     fitting = max(1, sum(length <= room for length in accumulate(map(len, texts))))
@@ -48,11 +49,11 @@ def unscored(group: Group) -> Iterator[str]:
     lacking = [(runs, seed) for runs in group.judged for seed in runs.by_seed if not runs.peer_scores(metric, seed)]
     outputs = ((runs, runs.study.outputs(runs.condition, seed)) for runs, seed in lacking if metric.needs_logits)
     if old := dict.fromkeys(runs.condition.name for runs, test in outputs if test and test.classes_only):
-        yield f"{metric.name} needs outputs, and distill 0.1.0 stored only the predicted classes for {listed(old)}."
+        yield f"{metric.name} needs outputs, and distill 0.1.0 stored only the predicted classes for {in_prose(old)}."
     elif names := [runs.condition.name for runs in group.judged if runs.by_seed and not runs.scores(metric)]:
         why = {"agreement": "a teacher's outputs", "churn": "two seeds that share test examples"}
         needed = why.get(metric.name, f"finite outputs and, if it is your own function, --metric {metric.name}")
-        yield f"{listed(names)}: no score by {metric.name}, which needs {needed}."
+        yield f"{in_prose(names)}: no score by {metric.name}, which needs {needed}."
 
 
 def teaching(group: Group) -> Iterator[str]:
@@ -64,7 +65,7 @@ def teaching(group: Group) -> Iterator[str]:
             discards.setdefault(lesson, []).append(f"{group.name(runs)} on {count} of {len(runs.by_seed)} seeds")
     for lesson, where in sorted(discards.items()):
         yield (
-            f"The student's lesson {lesson + 1} was discarded in {listed(where, room=10**6)}: "
+            f"The student's lesson {lesson + 1} was discarded in {in_prose(where, room=10**6)}: "
             "the weights from before it stayed best on validation data."
         )
     metric, weaker = group.metric, dict[str, list[str]]()
@@ -74,7 +75,7 @@ def teaching(group: Group) -> Iterator[str]:
             if theirs < ours if metric.higher_is_better else theirs > ours:
                 weaker.setdefault(number(theirs, metric), []).append(f"{group.name(runs)} ({number(ours, metric)})")
     for score, students in weaker.items():
-        yield f"The teacher ({metric.title} {score}) is weaker than its student in {listed(students)}."
+        yield f"The teacher ({metric.title} {score}) is weaker than its student in {in_prose(students)}."
 
 
 def against_references(group: Group, comparisons: Sequence[Comparison]) -> str:
@@ -87,13 +88,15 @@ def against_references(group: Group, comparisons: Sequence[Comparison]) -> str:
         behind = [group.name(one.runs) for one in own if one.gain <= 0]
         unproven = [group.name(one.runs) for one in own if one.gain > 0 and one.verdict != "better"]
         if behind:
-            parts.append(f"{listed(behind)} {'does' if len(behind) == 1 else 'do'} not beat {name}")
+            parts.append(f"{in_prose(behind)} {'does' if len(behind) == 1 else 'do'} not beat {name}")
         if unproven:
-            parts.append(f"{listed(unproven)} {'is' if len(unproven) == 1 else 'are'} ahead of {name}, with no verdict")
+            parts.append(
+                f"{in_prose(unproven)} {'is' if len(unproven) == 1 else 'are'} ahead of {name}, with no verdict"
+            )
         if ahead := [group.name(one.runs) for one in own if one.verdict == "better"]:
             everyone = len(ahead) == len(own) > 1
             verb = "beats" if everyone or len(ahead) == 1 else "beat"
-            parts.append(f"{'every student' if everyone else listed(ahead)} {verb} {name}")
+            parts.append(f"{'every student' if everyone else in_prose(ahead)} {verb} {name}")
     return f"Against the references, {'; '.join(parts)}." if parts else ""
 
 
@@ -104,7 +107,7 @@ def versions(groups: Sequence[Group]) -> list[str]:
         for result in runs.results:
             version = result.version or str(runs.condition.environment.get("distill"))
             names.setdefault(version, {})[runs.condition.name] = None
-    made = "; ".join(f"{version} trained {listed(own, room=10**6)}" for version, own in names.items())
+    made = "; ".join(f"{version} trained {in_prose(own, room=10**6)}" for version, own in names.items())
     return [f"Several versions of distill made this study: {made}."] if len(names) > 1 else []
 
 
@@ -122,5 +125,4 @@ def data_versions(groups: Sequence[Group]) -> list[str]:
 
 
 def _seeds(seeds: list[int]) -> str:
-    numbers = ", ".join(map(str, sorted(seeds)[:10])) + (", ..." if len(seeds) > 10 else "")
-    return f"seed {numbers}" if len(seeds) == 1 else f"seeds {numbers}"
+    return f"seed{'s' * (len(seeds) > 1)} {listed(sorted(seeds), 10)}"

@@ -25,8 +25,7 @@ def main(arguments: list[str]) -> None:
 
     from distill.analysis.ancova.read import ancova_of_file
     from distill.analysis.ancova.report import FILES, effect_table, means_table, summary, write_ancova
-    from distill.cli.console import print_table
-    from distill.cli.outputs import say
+    from distill.cli.console import print_table, say
     from distill.outputs import output_folder
 
     out = options.out or new_folder()

@@ -1,6 +1,7 @@
 """The terminal. Markup is off, so that a user's text is printed as it is."""
 
 import re
+import sys
 from typing import TYPE_CHECKING
 
 from rich import box
@@ -18,6 +19,17 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 
+def say(*lines: str, style: str | None = None, wrap: bool = False) -> None:
+    """Lines that are not wrapped can be copied, such as paths and commands."""
+    for line in lines:
+        console.print(printable(line), style=style, soft_wrap=not wrap)
+
+
+def note(message: str) -> None:
+    """Print something that is no result, to the standard error."""
+    print(printable(message), file=sys.stderr)
+
+
 def print_table(frame: "pd.DataFrame", title: str | None = None) -> None:
     from distill.analysis.page import cells, numeric_columns
 
@@ -27,6 +39,6 @@ def print_table(frame: "pd.DataFrame", title: str | None = None) -> None:
     for row in cells(frame):
         table.add_row(*map(printable, row))
     if title:
-        console.print(printable(title), style="bold")
+        say(title, style="bold", wrap=True)
     console.print(table)
     console.print()

@@ -3,8 +3,7 @@
 import argparse
 from pathlib import Path
 
-from distill.cli.console import print_table
-from distill.cli.outputs import say
+from distill.cli.console import print_table, say
 from distill.data.catalog import CATALOG, entry_for, find, locate
 from distill.files import default_data_dir
 

@@ -18,7 +18,7 @@ def main(arguments: list[str]) -> None:
     add_reading_options(parser)
     options = parser.parse_args(arguments)
 
-    from distill.cli.outputs import say
+    from distill.cli.console import say
     from distill.models.saved import load_model
     from distill.outputs import output_folder
     from distill.predict.evaluate import evaluate

@@ -18,7 +18,7 @@ def main(arguments: list[str]) -> None:
     if options.out.suffix.lower() != ".onnx":
         raise UserError(f"--out {options.out} must name a file that ends in .onnx.")
 
-    from distill.cli.outputs import say
+    from distill.cli.console import say
     from distill.models.saved import load_model
     from distill.outputs import output_files
     from distill.predict.export import export, export_paths

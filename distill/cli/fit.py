@@ -54,7 +54,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
 
 def overrides_for(options: argparse.Namespace) -> list[str]:
     from distill.cli.configs import compose
-    from distill.cli.outputs import say
+    from distill.cli.console import say
     from distill.cli.overrides import is_override, key_of, quoted, value_of
     from distill.data.tables.find_columns import find_columns
 

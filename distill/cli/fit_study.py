@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from distill.cli.configs import compose, without_hydra
+from distill.cli.console import say
 from distill.cli.fit_summary import print_summary
 from distill.cli.launch import run_study
-from distill.cli.outputs import say
 from distill.cli.overrides import key_of
 from distill.cli.setup import check_settings, load_data
 from distill.data.dataset import Dataset

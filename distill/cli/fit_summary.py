@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from distill.cli.console import print_table
-from distill.cli.outputs import say
+from distill.cli.console import print_table, say
 from distill.predict.choose import LINEAR, MAJORITY, Model, best_of
 from distill.predict.trial import Trial
 from distill.results.study import Study

@@ -1,7 +1,6 @@
 """How long a study should take, from a few timed steps of each model."""
 
 import math
-import sys
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -11,11 +10,12 @@ from itertools import islice
 from omegaconf import DictConfig
 
 from distill.cli.configs import without_hydra
+from distill.cli.console import note
 from distill.cli.job import prepare
 from distill.errors import UserError
 from distill.plan.job import Job
 from distill.plan.lessons import Learner
-from distill.results.study import Study
+from distill.results.study import Study, conditions_in
 from distill.runner.check import trial
 from distill.runner.keys import fingerprint
 from distill.runner.lessons import LessonRunner
@@ -39,7 +39,7 @@ def announce_duration(jobs: Sequence[DictConfig]) -> None:
     if Processes.join().leads and forecast.step_seconds:
         minutes = sum(forecast.lessons.values()) / 60
         duration = f"{minutes / 60:.1f} hours" if minutes > 90 else f"{max(1, round(minutes))} min"
-        print(f"Expected to take about {duration}. After Ctrl-C it can be continued.", file=sys.stderr)
+        note(f"Expected to take about {duration}. After Ctrl-C it can be continued.")
 
 
 class Forecast:
@@ -78,7 +78,4 @@ class Forecast:
 
 
 def _finished_seeds(job: Job, identity: str) -> set[int]:
-    if not (job.out / "study.json").exists():
-        return set()
-    study = Study(job.out)
-    return {seed for it in study.conditions() if it.identity == identity for seed in study.finished(it)}
+    return {seed for it in conditions_in(job.out) if it.identity == identity for seed in Study(job.out).finished(it)}

@@ -11,8 +11,9 @@ from omegaconf import DictConfig
 
 from distill.cli import naming
 from distill.cli.configs import overrides_of
+from distill.cli.console import note
 from distill.cli.overrides import key_of
-from distill.cli.progress import note, progress_bar
+from distill.cli.progress import progress_bar
 from distill.cli.setup import check_settings, load_data
 from distill.devices import resolve_device, slot
 from distill.errors import NotApplicable, UserError
@@ -76,7 +77,8 @@ def run(composed: DictConfig) -> tuple[float, list[Condition]] | None:
     except NotApplicable as reason:
         if not (job.search.weights and listing.named):
             raise
-        note(f"{listing.name} is left out: {reason}", runner.processes)
+        if runner.processes.leads:
+            note(f"{listing.name} is left out: {reason}")
         settle(composed)
         return None
 
@@ -87,7 +89,8 @@ def run(composed: DictConfig) -> tuple[float, list[Condition]] | None:
     if job.search.weights and any(lesson.transfers for lesson in job.lessons):
         with progress_bar(f"{title} (search)", runner.processes, live=not side_by_side) as progress:
             runner = JobRunner(search_weight(job, progress))
-        note(f"{listing.name}: the search chose strategy.weight={runner.job.setup.options.weight}", runner.processes)
+        if runner.processes.leads:
+            note(f"{listing.name}: the search chose strategy.weight={runner.job.setup.options.weight}")
     settle(composed)
     with progress_bar(title, runner.processes, live=not side_by_side) as progress:
         metric = runner.lessons.scorer.metric

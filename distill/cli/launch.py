@@ -216,12 +216,12 @@ def _search(sweep: Sweep) -> list[Outcome]:
 
 def _report(out: Path, paper: str | None, summary: bool) -> int:
     from distill.analysis.report import write_report
-    from distill.cli.report import show
+    from distill.cli.summary import print_summary
     from distill.results.study import Study
 
     report = write_report(Study(out), paper=paper)
     if summary:
-        show(report)
+        print_summary(report)
     return report.failed
 
 

@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from distill.cli.console import print_table
-from distill.cli.outputs import say
+from distill.cli.console import print_table, say
 from distill.errors import UserError
 from distill.files import new_folder
 from distill.outputs import output_files, output_folder
+from distill.wording import listed
 
 if TYPE_CHECKING:
     from distill.mastery.columns import Columns
@@ -197,7 +197,7 @@ def _fit_table(outcomes: "Outcomes", options: argparse.Namespace, out: Path, nam
 def _predict(options: argparse.Namespace) -> None:
     """for new learners, the probability of mastery and of doing well on every exercise"""
     from distill.data.tables.write import write_csv
-    from distill.mastery.net import Net, listed, model_file
+    from distill.mastery.net import Net, model_file
     from distill.mastery.read import read_outcomes
 
     with output_files("mastery predict", options.out, inputs=[options.file, model_file(options.model)]):

@@ -40,7 +40,7 @@ def main(arguments: list[str]) -> None:
     add_reading_options(parser)
     options = parser.parse_args(arguments)
 
-    from distill.cli.outputs import say
+    from distill.cli.console import say
     from distill.predict import predict
 
     rows = predict(

@@ -1,6 +1,5 @@
-"""What a job shows while it runs. Only the first of a job's processes speaks."""
+"""A job's progress bar, which only the first of its processes shows."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -26,8 +25,3 @@ def progress_bar(title: str, processes: Processes, live: bool) -> Iterator[lesso
         bar.add_task(printable(title), total=1)
         task = bar.tasks[0]
         yield lambda share: setattr(task, "completed", share)  # `update` takes a lock, and this runs at every step
-
-
-def note(message: str, processes: Processes) -> None:
-    if processes.leads:
-        print(printable(message), file=sys.stderr)

@@ -1,10 +1,6 @@
-"""`distill report`, and the summary that ends every run."""
+"""`distill report`: write a study's report again, perhaps with other options."""
 
 import argparse
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from distill.analysis.report import Report
 
 
 def main(arguments: list[str]) -> None:
@@ -34,11 +30,6 @@ def main(arguments: list[str]) -> None:
     study = Study(options.study)
 
     from distill.analysis.report import write_report
-
-    show(write_report(study, options.baseline, metric=options.metric, margin=options.margin, x=options.x))
-
-
-def show(report: "Report") -> None:
     from distill.cli.summary import print_summary
 
-    print_summary(report)
+    print_summary(write_report(study, options.baseline, metric=options.metric, margin=options.margin, x=options.x))

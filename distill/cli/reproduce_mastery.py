@@ -4,8 +4,7 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from distill.cli.console import print_table
-from distill.cli.outputs import say
+from distill.cli.console import print_table, say
 from distill.errors import UserError
 from distill.files import default_data_dir, new_folder
 from distill.outputs import output_folder

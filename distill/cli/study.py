@@ -49,8 +49,8 @@ def main(arguments: list[str]) -> None:
         rerun_in(options.out, study, [*rest, *overrides], options.allow)
     else:
         from distill.analysis.report import write_report
-        from distill.cli.outputs import say
-        from distill.cli.report import show
+        from distill.cli.console import say
+        from distill.cli.summary import print_summary
         from distill.outputs import check_study
         from distill.results.removal import remove_condition
 
@@ -58,4 +58,4 @@ def main(arguments: list[str]) -> None:
             remove.error("give one condition, in quotes if its name has a space")
         check_study(study.folder)
         say(*remove_condition(study, options.condition))
-        show(write_report(study))
+        print_summary(write_report(study))

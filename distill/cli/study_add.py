@@ -7,12 +7,9 @@ import shlex
 import sys
 from collections.abc import Sequence
 from dataclasses import fields
-from pathlib import Path
 
-from omegaconf import DictConfig
-
-from distill.cli.configs import Sweep, flatten, settings_of
-from distill.cli.console import printable
+from distill.cli.configs import Sweep
+from distill.cli.console import note
 from distill.cli.launch import run_study
 from distill.cli.overrides import is_override, key_of, quoted, readable, value_of
 from distill.cli.stored import Stored, stored_conditions
@@ -30,13 +27,12 @@ def add_to(study: Study, arguments: Sequence[str], allow: bool) -> None:
         raise UserError("Say what to add, as in `strategy=active` or `seeds=20`, and give no out=.")
     sections: dict[tuple[str, ...], list[Stored]] = {}
     for stored in stored_conditions(study):
-        condition = stored.condition
-        sections.setdefault((condition.experiment, condition.dataset, condition.data_digest), []).append(stored)
+        sections.setdefault(stored.condition.section, []).append(stored)
     commands = {tuple(_inherited(section, arguments, allow)): None for section in sections.values()}
     if allow:  # The study's latest copy serves for a module that the user does not have.
         sys.path += [str(one.folder.resolve() / "code") for section in sections.values() for one in reversed(section)]
     for command in commands:
-        print(printable(f"From the study: {shlex.join(command) or 'the default settings'}"), file=sys.stderr)
+        note(f"From the study: {shlex.join(command) or 'the default settings'}")
     run_study(*([*command, *arguments, "-m", quoted("out", study.folder)] for command in commands))
 
 
@@ -107,33 +103,3 @@ def _config_dir(stored: Stored, allow: bool) -> list[str]:
         )
     name = stored.command.get("config_name", "config")
     return ["--config-dir", os.path.relpath(folder), *([] if name == "config" else [f"--config-name={name}"])]
-
-
-def note_new_sections(jobs: Sequence[DictConfig]) -> None:
-    """Before `distill train` writes to a study: says so if a job will be compared with nothing that is there."""
-    out = Path(jobs[0].out).expanduser()
-    conditions = Study(out).conditions() if (out / "study.json").exists() else []
-    for job in jobs if conditions else []:
-        choices = job.hydra.runtime.choices
-        ours = flatten(settings_of(job)) | {"dataset": choices["dataset"]}
-        ours["experiment"] = job.experiment_name or choices.get("experiment") or "main"
-        differences = [_differences(ours, one.settings | {"experiment": one.experiment}) for one in conditions]
-        if all(differences):
-            print(
-                printable(
-                    f"This starts a new section in {out}, compared with none of its conditions: they have "
-                    f"{min(differences, key=len)[0]}. To inherit their settings, use `distill study add`."
-                ),
-                file=sys.stderr,
-            )
-            return
-
-
-def _differences(ours: dict[str, object], theirs: dict[str, object]) -> list[str]:
-    """A study records the share of validation rows that an unset `dataset.validation` came to."""
-    return [
-        f"{key}={'null' if value is None else value}"
-        for key, value in theirs.items()
-        if key.partition(".")[0] in ("dataset", "experiment") and key not in ("dataset._target_", "dataset.select")
-        if ours.get(key, value) != value and not (key == "dataset.validation" and ours[key] is None)
-    ]

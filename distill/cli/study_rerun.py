@@ -17,15 +17,15 @@ from hydra.core.utils import env_override
 from omegaconf import OmegaConf
 
 from distill.cli.configs import CONF, to_yaml
+from distill.cli.console import say
 from distill.cli.launch import run_study
-from distill.cli.outputs import say
 from distill.cli.overrides import is_override, quoted
 from distill.cli.schema import Config
 from distill.cli.stored import Stored, stored_conditions
 from distill.errors import UserError
-from distill.files import atomic, cache_dir, read_json, remove, write_json
+from distill.files import cache_dir, read_json, remove, write_bytes, write_json
 from distill.results.records import Condition
-from distill.results.study import Study
+from distill.results.study import Study, conditions_in
 
 
 def rerun_in(out: Path, study: Study, overrides: Sequence[str], allow: Sequence[str]) -> None:
@@ -54,9 +54,9 @@ def rerun_in(out: Path, study: Study, overrides: Sequence[str], allow: Sequence[
             run_study([*flags, *overrides, quoted("out", out)], summary=False)
 
     from distill.analysis.report import write_report
-    from distill.cli.report import show
+    from distill.cli.summary import print_summary
 
-    show(write_report(Study(out)))
+    print_summary(write_report(Study(out)))
     say(*_agreement(study, Study(out)))
 
 
@@ -93,8 +93,7 @@ def _cached(files: Mapping[str, bytes]) -> Path:
     """A folder with these files that a cluster's jobs can read, also after this command has ended."""
     folder = cache_dir() / "reruns" / hashlib.sha256(repr(sorted(files.items())).encode()).hexdigest()[:16]
     for name, content in files.items():
-        with atomic(folder / name) as scratch:
-            scratch.write_bytes(content)
+        write_bytes(folder / name, content)
     return folder.resolve()
 
 
@@ -120,7 +119,7 @@ def _with_commands_of(originals: Sequence[Stored], out: Path, overrides: Sequenc
     try:
         yield
     finally:
-        again = {_place(one): one for one in Study(out).conditions()} if (out / "study.json").exists() else {}
+        again = {_place(one): one for one in conditions_in(out)}
         for stored in originals:
             new = again.get(_place(stored.condition))
             path = out / "conditions" / (new.folder if new else "") / "command.json"

@@ -10,7 +10,7 @@ from distill.analysis.claims import ACCURACY, NOT_RUN, Claim
 from distill.analysis.findings import Report
 from distill.analysis.report import tables
 from distill.analysis.sections import Section
-from distill.cli.console import console, print_table, printable
+from distill.cli.console import console, print_table, say
 from distill.results.events import FOLDER
 
 PAGE_ONLY = ["Parameters", "Share of training (s)"]
@@ -35,18 +35,13 @@ def print_summary(report: Report) -> None:
         )
     if any(runs.condition.subset for runs in report.published):
         console.print("Published figures are for the full data sets; a subset's do not compare.")
-    for note in report.data_notes:
-        console.print(printable(note))
-    for sentence in [*report.notes, *report.missing]:
-        console.print(printable(sentence), style="yellow")
-    for sentence in report.headlines:
-        console.print(printable(sentence), style="bold")
-    # These lines are not wrapped, so that they can be copied.
-    events = shlex.quote(str(report.path.parent.absolute() / FOLDER))
+    say(*report.data_notes, wrap=True)
+    say(*report.notes, *report.missing, style="yellow", wrap=True)
+    say(*report.headlines, style="bold", wrap=True)
     if len(report.groups) == 1 and (model := report.groups[0].best_student):
-        console.print(printable(f"Best student on validation data: {report.path.parent / model}"), soft_wrap=True)
-    console.print(printable(f"Report: {report.path}"), soft_wrap=True)
-    console.print(printable(f"Curves: tensorboard --logdir {events}"), soft_wrap=True)
+        say(f"Best student on validation data: {report.path.parent / model}")
+    events = shlex.quote(str(report.path.parent.absolute() / FOLDER))
+    say(f"Report: {report.path}", f"Curves: tensorboard --logdir {events}")
 
 
 def _show_section(report: Report, section: Section) -> None:

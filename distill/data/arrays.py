@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from distill.data.classes import refuse_false_classes
 from distill.data.dataset import UNLABELED, Dataset, Inputs, ModelInput, Tensors, each, standardised, tensors_of
+from distill.data.false_classes import refuse_false_classes
 from distill.data.splits import hold_out_share
 from distill.errors import UserError
 from distill.seeding import permutation

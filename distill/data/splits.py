@@ -9,10 +9,18 @@ from torch import Tensor
 from distill.data.dataset import Dataset
 from distill.errors import UserError
 from distill.seeding import permutation
+from distill.tasks.task import UNLABELED, Task
 
 VALIDATION_SHARE = 0.15
 # Fewer validation rows would choose an epoch by luck, and their labels are worth more in training.
 FEWEST_VALIDATION_ROWS = 200
+
+
+def strata_of(task: Task, labels: Tensor) -> np.ndarray:
+    """For each row, the class whose share a split keeps, or UNLABELED."""
+    strata, labelled = np.full(len(labels), UNLABELED), task.is_labelled(labels)
+    strata[labelled.numpy()] = task.strata(labels[labelled])
+    return strata
 
 
 def hold_out(classes: np.ndarray, hashes: np.ndarray, wanted: int | np.ndarray) -> np.ndarray:
@@ -103,10 +111,8 @@ class Splitting:
         return notes
 
     def split(self, data: Dataset, seed: int) -> Split:
-        labelled = data.task.is_labelled(data.labels).numpy()
-        classes = np.zeros(len(labelled), int)
-        classes[labelled] = data.task.strata(data.labels[labelled]).numpy()
-        hashes, test = data.hashes, data.test_rows.numpy()
+        classes, hashes, test = strata_of(data.task, data.labels), data.hashes, data.test_rows.numpy()
+        labelled = classes != UNLABELED
 
         def divide(rows: np.ndarray, wanted: int | np.ndarray, hashes: np.ndarray = hashes) -> list[np.ndarray]:
             """The rows that stay, and the last `wanted`."""

@@ -9,16 +9,17 @@ import numpy as np
 import pandas as pd
 import torch
 
-from distill.data.dataset import Dataset, Tensors, standardised
-from distill.data.splits import hold_out_share
+from distill.data.dataset import UNLABELED, Dataset, Tensors, standardised
+from distill.data.labels import labels_for
+from distill.data.labels.pieces import table_piece
+from distill.data.splits import hold_out_share, strata_of
 from distill.data.table_files import TableFiles, full_path
 from distill.data.tables import Table, read_table
 from distill.data.tables.features import Column, column_type, fitted, values_of, vectors
 from distill.data.tables.names import folded
-from distill.data.text.answered_labels import labels_for
-from distill.data.text.sources import require_column, table_piece
 from distill.errors import UserError, require
 from distill.seeding import permutation
+from distill.wording import listed
 
 ID = re.compile(r"(?i:(.*[ _.-])?(id|uuid)|idx|index|row|column 1|unnamed: 0)|.*[a-z]I[dD]")
 SUMMARY = r"(?i)(grand )?(totals?|sum|mean|average):?"
@@ -63,11 +64,11 @@ def load(
     )
     tables = {"train": examples_only(read_table(files.train, expect=[label_column, *(columns or ())]), files)}
     expect = list(tables["train"].frame)
-    tables |= {role: read_table(path, expect=expect) for role, path in files.files.items() if role != "train"}
+    tables |= {role: read_table(path, expect=expect) for role, path in files.paths.items() if role != "train"}
     pieces = {role: table_piece(files, table, role, []) for role, table in tables.items()}
     collected = labels_for(files, lambda role: [pieces[role]])
     for role, piece in pieces.items():
-        require(len(tables[role].frame) > 0, f"{files.files[role]} has no rows.")
+        require(len(tables[role].frame) > 0, f"{files.paths[role]} has no rows.")
         collected.add(piece, role)
     classes, given, notes = collected.classes()
 
@@ -77,10 +78,8 @@ def load(
     cells = Tensors(torch.from_numpy(np.column_stack(hashed)))
     extra = len(cells) - len(given)
     labels = torch.cat([torch.from_numpy(given), collected.task.no_labels(torch.from_numpy(given), extra)])
-    rows = np.flatnonzero(collected.task.is_labelled(labels))
-    strata = np.zeros(len(labels), int)
-    strata[rows] = collected.task.strata(labels[rows])
-    hashes = cells.hashes()
+    strata, hashes = strata_of(collected.task, labels), cells.hashes()
+    rows = np.flatnonzero(strata != UNLABELED)
     if files.test:
         test_rows = rows[rows >= len(tables["train"].frame)]
     else:
@@ -134,7 +133,7 @@ def input_columns(
 ) -> list[Column]:
     for option, names in {"columns": named or (), "ignore": ignore, "categorical": categorical}.items():
         for name in names:
-            require_column(table, name, f"dataset.{option}")
+            table.column(name, f"dataset.{option}")
     targets = {table.find(files.label_column), table.find(files.answer_column or files.label_column)}
     wanted, ignored, categories = ({table.find(name) for name in names} for names in (named or (), ignore, categorical))
     require(not targets & wanted, "dataset.columns must not name the labels or a teacher's answers.")
@@ -151,7 +150,7 @@ def input_columns(
         raise UserError(f"dataset.categorical names {unused.pop()!r}, which is not an input.")
     for kind, plural in {"number": "numbers", "category": "categories"}.items():
         if names := [column["name"] for column in chosen if column["type"] == kind]:
-            notes.append(f"Read as {plural}: {', '.join(names[:20])}{' and more' * (len(names) > 20)}.")
+            notes.append(f"Read as {plural}: {listed(names, 20)}.")
     return chosen
 
 
@@ -173,7 +172,7 @@ def unusable(column: Column, cells: pd.Series) -> str | None:
 
 def all_values(column: Column, tables: dict[str, Table]) -> pd.Series:
     for table in tables.values():
-        table.column(column["name"])
+        table.column(column["name"])  # A missing column gets its own message, without the advice below.
     try:
         return pd.concat([values_of(column, table) for table in tables.values()], ignore_index=True)
     except UserError as error:

@@ -27,7 +27,7 @@ class TableFiles:
         return Path(self.train.name.removesuffix(".gz")).stem
 
     @property
-    def files(self) -> dict[str, Path]:
+    def paths(self) -> dict[str, Path]:
         paths = {"train": self.train, "test": self.test, "unlabeled": self.unlabeled}
         return {role: path for role, path in paths.items() if path is not None}
 

@@ -13,8 +13,8 @@ import pandas as pd
 from distill.data.tables import Table, read_chunks
 from distill.data.tables.names import label_key
 from distill.errors import UserError
-from distill.mastery.net import listed
 from distill.mastery.spellings import BLANK, MINUS_ONE, OTHER, TWO, ZERO, code, codes
+from distill.wording import listed
 
 # Usual names of columns, most telling first, compared without case, spaces or punctuation.
 PEOPLE = ["learner", "student", "user", "pupil", "participant", "person", "respondent", "examinee"]

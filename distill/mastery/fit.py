@@ -10,8 +10,9 @@ import pandas as pd
 from distill.errors import UserError
 from distill.mastery import em
 from distill.mastery.intervals import intervals
-from distill.mastery.net import Net, listed
+from distill.mastery.net import Net
 from distill.mastery.outcomes import THRESHOLD, Outcomes
+from distill.wording import listed
 
 RESTARTS = 10
 USUAL_CORRELATION = 0.2  # for data in which nobody answers an exercise twice

@@ -15,6 +15,7 @@ from distill.mastery import em
 from distill.mastery.outcomes import MISSING, POOR, THRESHOLD, WELL, Indicators, Outcomes, row_slices
 from distill.mastery.spellings import CODINGS
 from distill.mastery.status import statuses
+from distill.wording import listed
 
 FORMAT_VERSION = 2
 MAX_CELLS = 500_000_000  # learners × exercises, predicted or simulated
@@ -194,7 +195,3 @@ class Net:
 
 def model_file(path: Path) -> Path:
     return path / "model.json" if path.is_dir() else path
-
-
-def listed(names: list[str], most: int = 8) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

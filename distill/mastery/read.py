@@ -23,11 +23,12 @@ from distill.mastery.columns import (
     open_table,
     table_columns,
 )
-from distill.mastery.net import MAX_CELLS, listed
+from distill.mastery.net import MAX_CELLS
 from distill.mastery.outcomes import MISSING, WELL, Log, Outcomes
 from distill.mastery.repeats import join_repeats
 from distill.mastery.spellings import BLANK, Decoder
 from distill.mastery.times import time_ranks
+from distill.wording import listed
 
 
 def read_outcomes(

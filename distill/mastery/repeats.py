@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
 
-from distill.mastery.net import listed
 from distill.mastery.outcomes import Log
+from distill.wording import listed
 
 AGREEMENT = 0.98  # Now and then two skills that share problems follow each other as separate answers.
 FALSE_ALARMS = 0.001  # This is for a whole log.

@@ -9,9 +9,9 @@ from distill.analysis.page import Page
 from distill.data.tables.write import write_csv
 from distill.mastery import plots
 from distill.mastery.fit import Fit
-from distill.mastery.net import listed
 from distill.mastery.outcomes import discount
 from distill.mastery.status import RULE, tally
+from distill.wording import listed
 
 FIT_FILES = ["model.json", "learners.csv", "exercises.csv", "report.html"]
 FIT_FILES += plots.files("exercises", "mastery", "log_likelihood")

@@ -15,9 +15,9 @@ from distill.errors import UserError
 from distill.mastery.columns import EXERCISE, find_column
 from distill.mastery.fit import USUAL_CORRELATION, Fit
 from distill.mastery.level import Sharing, choose_sharing, log_ratios, prior_log_odds
-from distill.mastery.net import listed
 from distill.mastery.outcomes import WELL, Outcomes, as_counts, dense, row_slices
 from distill.mastery.status import MASTERED, statuses
+from distill.wording import listed
 
 MAX_PAIRS = 20_000_000  # learners × topics
 LEAST_EXERCISES = 3  # Fewer leave a net under-determined.

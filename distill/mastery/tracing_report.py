@@ -11,9 +11,9 @@ from distill.analysis.page import Page
 from distill.data.tables.write import write_csv
 from distill.mastery import plots
 from distill.mastery.baum_welch import NAMES
-from distill.mastery.net import listed
 from distill.mastery.status import RULE, STATUSES, SURE, tally
 from distill.mastery.tracing import LEAST_GAIN, MOST_SLIP, Trace
+from distill.wording import listed
 
 TRACE_FILES = [
     "skills.csv",

@@ -11,13 +11,15 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from distill.data.dataset import PAIR_SEPARATOR
+from distill.data.labels.other_tasks import names_in
 from distill.data.tables import Table
 from distill.data.tables.names import class_key
-from distill.data.text.task_labels import names_in
 from distill.errors import UserError
 from distill.models.saved import SavedModel
 from distill.predict.sources import FILE, Source
 from distill.tasks.metrics import default_metrics, find_metric
+from distill.wording import listed_cells
 
 MISTAKES = 30
 LONGEST_EXAMPLE = 300  # characters
@@ -143,10 +145,9 @@ def read_labels(table: Table, column: str, model: SavedModel) -> Tensor:
 
     def number(name: str, cell: str) -> int:
         if (found := numbers.get(name, numbers.get(class_key(name)))) is None:
-            classes = ", ".join(repr(name[:40]) for name in model.classes[:8]) + ", ..." * (len(model.classes) > 8)
             raise UserError(
                 f"{table.path}, row {(cells == cell).idxmax()}: the label {name[:40]!r} is not one of the model's "
-                f"classes ({classes}). Correct it, or leave it blank to skip the row."
+                f"classes ({listed_cells(model.classes)}). Correct it, or leave it blank to skip the row."
             )
         return found
 
@@ -164,5 +165,5 @@ def read_labels(table: Table, column: str, model: SavedModel) -> Tensor:
 
 def shown(source: Source, table: Table, model: SavedModel) -> Iterator[str]:
     if model.form["kind"] == "text":
-        return (text if isinstance(text, str) else " | ".join(text) for text in source.texts_in(table, model))
+        return (text.replace(PAIR_SEPARATOR, " | ") for text in source.texts_in(table, model))
     return iter(table.column(FILE) if model.form["kind"] == "image" else [""] * len(table.frame))

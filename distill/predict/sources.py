@@ -13,7 +13,7 @@ from torch import Tensor
 from distill.data.array_files import finite_pieces, read_array, slices
 from distill.data.dataset import Inputs, Tensors
 from distill.data.tables import Table, features, read_chunks
-from distill.data.text.sources import has_lines, read_lines, require_column
+from distill.data.text.sources import has_lines, read_lines, table_texts
 from distill.devices import resolve_device
 from distill.errors import UserError
 from distill.models.saved import SavedModel
@@ -54,7 +54,7 @@ class Source:
             for name, option in (self.others or {}).items():
                 if table.frame.columns.empty:
                     raise UserError(f"{self.path} is not a table, so it has no column {name!r}.")
-                require_column(table, name, option)
+                table.column(name, option)
             for rows in slices(len(inputs), [len(model.classes)]):  # With many classes, the output outgrows the input.
                 outputs = model.outputs(inputs, torch.arange(len(inputs))[rows])
                 yield Piece(Table(self.path, table.frame.iloc[rows], table.decimal_comma), outputs)
@@ -82,15 +82,11 @@ class Source:
             for table in read_chunks(self.path, header=True if others else None, expect=["label", *others]):
                 yield Tensors(table_vectors(table, form["shape"], others), form), table
 
-    def texts_in(self, table: Table, model: SavedModel) -> list:
-        """A text for each row, or a pair of them."""
+    def texts_in(self, table: Table, model: SavedModel) -> list[str]:
         columns = self.text_columns(model)
         if not self.texts and len(columns) == 1:
             columns = [table.find(columns[0], "text") or columns[0]]
-        for name in columns:
-            require_column(table, name, "--text-column NAME")
-        cells = [table.column(name).tolist() for name in columns]
-        return cells[0] if len(cells) == 1 else list(zip(*cells, strict=True))
+        return table_texts(table, columns, "--text-column NAME")
 
     def numbered(self, column: str, pieces: Iterator[tuple[Inputs, list[str]]]) -> Iterator[tuple[Inputs, Table]]:
         """Tables for a source that is none, with one column or none."""

@@ -19,7 +19,7 @@ from tensorboard.plugins.hparams import api_pb2, plugin_data_pb2
 from tensorboard.plugins.hparams import metadata as hparams
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from distill.files import atomic, remove
+from distill.files import remove, write_bytes
 from distill.results.curves import mean_curve
 from distill.results.records import Condition
 from distill.results.runs import RunSet, read_run_sets, stored_metric
@@ -167,8 +167,7 @@ def _replace_run(folder: Path, steps: list[tuple[int, list[Summary.Value]]]) -> 
         records.write(Event(wall_time=now, step=step, summary=Summary(value=values)).SerializeToString())
     earlier = list(folder.glob("events.out.tfevents.*"))
     # A TensorBoard that is running reads no file twice, so each version takes a new name once it is whole.
-    with atomic(folder / "next") as scratch:
-        scratch.write_bytes(content.getvalue())
+    write_bytes(folder / "next", content.getvalue())
     (folder / "next").rename(folder / f"events.out.tfevents.{time.time_ns()}")
     for path in earlier:
         path.unlink()

@@ -41,6 +41,11 @@ class Condition:
     lower_is_better: list[str] = field(default_factory=list)  # Such metrics, so that a reader need not import them.
     format_version: int = FORMAT_VERSION
 
+    @property
+    def section(self) -> tuple[str, str, str]:
+        """Only conditions with the same section are compared."""
+        return self.experiment, self.dataset, self.data_digest
+
     def calls(self, name: str) -> str:
         """A score's name for this condition."""
         return name.replace("accuracy", "agreement") if self.agreement else name

@@ -23,7 +23,7 @@ def remove_condition(study: Study, name: str) -> list[str]:
             raise UserError(f"Several sections have {name!r}. Name one of: {', '.join(one.folder for one in found)}.")
 
         [gone] = found
-        section = [one for one in conditions if one is not gone and _section(one) == _section(gone)]
+        section = [one for one in conditions if one is not gone and one.section == gone.section]
         if all(_is_reference(study, one) for one in section):  # Nothing is left for these to be compared with.
             found, section = found + section, []
         lines = [f"Removed {one.name} ({one.folder})." for one in found]
@@ -41,10 +41,6 @@ def remove_condition(study: Study, name: str) -> list[str]:
                 one.baselines = [other for other in one.baselines if other != gone.name]
                 write_json(study.folder / "conditions" / one.folder / "condition.json", asdict(one))
     return lines
-
-
-def _section(condition: Condition) -> tuple[str, ...]:
-    return condition.experiment, condition.dataset, condition.data_digest
 
 
 def _is_reference(study: Study, condition: Condition) -> bool:

@@ -179,6 +179,11 @@ class Study:
         return self.folder / "conditions" / condition.folder / name
 
 
+def conditions_in(folder: Path) -> list[Condition]:
+    """There are none in a folder that is not yet a study."""
+    return Study(folder).conditions() if (folder / "study.json").exists() else []
+
+
 def _metrics(condition: Condition) -> list[Metric]:
     names = dict.fromkeys([condition.metric, *(condition.metrics or default_metrics(condition.task))])
     return [find_metric(name, condition.task) for name in names]

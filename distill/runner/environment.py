@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 from distill import __version__
-from distill.files import atomic
+from distill.files import write_bytes
 from distill.plan.job import Job
 from distill.runner.keys import INSTALLED, user_sources
 
@@ -38,8 +38,7 @@ def keep_files(folder: Path, job: Job) -> None:
     """Copy the user's code and configs to a condition's folder. Like its config, they are those of its first job."""
     for name, content in (job.listing.files or source_files(job.lessons, job.strategy)).items():
         if not (folder / name).exists():
-            with atomic(folder / name) as scratch:
-                scratch.write_bytes(content)
+            write_bytes(folder / name, content)
 
 
 def source_files(*values: Any) -> dict[str, bytes]:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from distill.errors import UserError
+from distill.wording import listed
 
 NUMBERED = re.compile(r"(?:label[_ ]?)?([-+]?\d+)(?:\.0)?")
 CONFIRMING_EXAMPLES = 256
@@ -17,20 +18,22 @@ def teacher_columns(outputs: Sequence[str], classes: Sequence[str], class_order:
     """For each class, the position of its output. `class_order` renames the outputs."""
     if len(outputs) != len(classes):
         raise UserError(
-            f"The teacher has {len(outputs)} classes ({listed(outputs)}), "
-            f"but the data has {len(classes)} ({listed(classes)})."
+            f"The teacher has {len(outputs)} classes ({listed(outputs, 12)}), "
+            f"but the data has {len(classes)} ({listed(classes, 12)})."
         )
     if class_order is not None:
         if columns := by_name(class_order, classes):
             return columns
-        raise UserError(f"teacher.class_order must name each of the data's classes once: {listed(classes)}.")
+        raise UserError(f"teacher.class_order must name each of the data's classes once: {listed(classes, 12)}.")
     if columns := by_name(outputs, classes):
         return columns
     output_ranks, class_ranks = ranks(outputs), ranks(classes)
     if output_ranks or class_ranks:
         positions = range(len(classes))
         return [(output_ranks or positions).index(rank) for rank in class_ranks or positions]
-    raise UserError(f"The teacher's classes ({listed(outputs)}) are not the data's ({listed(classes)}). {SET_ORDER}")
+    raise UserError(
+        f"The teacher's classes ({listed(outputs, 12)}) are not the data's ({listed(classes, 12)}). {SET_ORDER}"
+    )
 
 
 def confirm_order(logits: Tensor, labels: Tensor, classes: Sequence[str]) -> None:
@@ -72,7 +75,3 @@ def ranks(names: Sequence[str]) -> list[int] | None:
     numbers = [int(match[1]) for name in names if (match := NUMBERED.fullmatch(plain(name)))]
     place = {number: rank for rank, number in enumerate(sorted(set(numbers)))}
     return [place[number] for number in numbers] if len(place) == len(names) else None
-
-
-def listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from distill.data.dataset import Dataset, Inputs, Tensors
 from distill.errors import UserError, require
-from distill.teachers.class_order import listed
 from distill.teachers.probabilities import from_probabilities
+from distill.wording import listed
 
 VALUES_AT_ONCE = 2**20
 MOST_UNUSABLE = 0.2  # A larger share of the answers means that the column is misread, and not that the model slipped.
@@ -29,7 +29,7 @@ class Column(nn.Module):
         self.notes: list[str] = []
 
     def own_inputs(self, data: Dataset) -> Inputs:
-        from distill.data.answers import Answers
+        from distill.data.labels.answers import Answers
 
         if data.answers is None:
             raise UserError("teacher=column reads your own table, so it needs dataset=text_files or dataset=table.")

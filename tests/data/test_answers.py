@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from distill.data.answers import Answers
+from distill.data.labels.answers import Answers
 from distill.data.text.files import load
 from distill.errors import UserError
 from distill.teachers.column import Column

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from distill.data.tables import cells as table_cells
 from distill.data.tables import read_chunks, read_table
 from distill.data.tables.write import write_csv
-from distill.data.text.sources import read_texts
+from distill.data.text.sources import read_lines
 from distill.errors import UserError
 
 ROWS = [["good, really", "1"], ["NA", "0"], ["café", "1"]]
@@ -157,7 +157,7 @@ def test_unclear_files_get_a_message(tmp_path, name, content, message):
 def test_a_text_past_the_limit_is_refused(tmp_path, name, before, piece, after, row):
     path = saved(tmp_path, before + piece * (table_cells.LONGEST_CELL // len(piece) + 1) + after, name)
     with pytest.raises(UserError, match=f"row {row}: a cell runs past"):
-        list(read_texts(path, "text"))
+        list(read_lines(path) if name == "t.txt" else read_chunks(path, expect=["text"]))
 
 
 def test_the_expected_names_choose_among_sheets(tmp_path):
@@ -244,14 +244,14 @@ def test_the_first_accent_may_come_late(tmp_path, name, encoding):
 def test_the_sample_for_the_encoding_may_end_inside_a_character(tmp_path, encoding, shift):
     texts = ["x" * (shift + 1), *["😊😊😊😊😊😊😊😊é"] * 3000]
     path = saved(tmp_path, ("\ufeff" + "\n".join(texts)).encode(encoding), "t.txt")
-    assert [text for piece in read_texts(path, "text") for text in piece] == texts
+    assert [text for piece in read_lines(path) for text in piece] == texts
 
 
 @pytest.mark.parametrize("end", ["\n", "\r", "\r\n", "\r\r\n"])
 @pytest.mark.parametrize("block", range(1, 8))
 def test_line_ends_add_no_rows_wherever_a_block_ends(tmp_path, monkeypatch, end, block):
     monkeypatch.setattr(table_cells, "BLOCK_CHARACTERS", block)
-    pieces = read_texts(saved(tmp_path, "one\ntwo\n\nfour\n".replace("\n", end), "t.txt"), "text")
+    pieces = read_lines(saved(tmp_path, "one\ntwo\n\nfour\n".replace("\n", end), "t.txt"))
     assert [text for piece in pieces for text in piece] == ["one", "two", "", "four"]
     table = read_table(saved(tmp_path, 'a,b\n"x\ny",1\nz,2\n'.replace("\n", end)))
     assert table.column("a").to_dict() == {2: "x\ny", 3: "z"}

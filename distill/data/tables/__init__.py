@@ -17,6 +17,7 @@ from distill.data.tables.names import MISSING, folded
 from distill.data.tables.typed import cell_text, read_json_lines, read_parquet, read_workbook
 from distill.data.tables.write import as_meant
 from distill.errors import UserError
+from distill.wording import listed_cells
 
 NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 PLAIN_DIGITS = str.maketrans("−－．０１２３４５６７８９", "--.0123456789")
@@ -39,12 +40,13 @@ class Table:
     def _spellings(self) -> dict[str, str]:
         return {folded(column): column for column in self.frame.columns}
 
-    def column(self, name: str) -> pd.Series:
-        found = self.find(name)
-        if found is None:
-            shown = ", ".join(repr(column[:40]) for column in self.frame.columns[:20])
-            more = ", ..." if len(self.frame.columns) > 20 else ""
-            raise UserError(f"{self.path} has no column {name!r}. Its columns are {shown}{more}.")
+    def column(self, name: str, option: str = "") -> pd.Series:
+        """`option` is how a user would name another column."""
+        if (found := self.find(name)) is None:
+            advice = f" The first row must name the columns; choose one with {option}." if option else ""
+            raise UserError(
+                f"{self.path} has no column {name!r}. Its columns are {listed_cells(self.frame, 20)}.{advice}"
+            )
         return self.frame[found]
 
     def holds_numbers(self, name: str) -> bool:

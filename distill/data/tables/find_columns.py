@@ -143,7 +143,9 @@ def label_column(columns: list[Column], path: Path, task: str | None, needed: bo
     if not possible and not columns:
         raise UserError(f"{path} has no column of labels.")
     if not possible and len(columns) > 1:
-        raise UserError(f"No column of {path} looks like labels. Choose among {listed(columns)} with --label COLUMN.")
+        raise UserError(
+            f"No column of {path} looks like labels. Choose among {alternatives(columns)} with --label COLUMN."
+        )
     return only(marked or possible or columns, path, "labels", "--label")
 
 
@@ -161,10 +163,10 @@ def with_names(columns: list[Column], names: Sequence[str]) -> list[Column]:
 
 def only(columns: list[Column], path: Path, content: str, option: str) -> Column:
     if len(columns) > 1:
-        raise UserError(f"The {content} of {path} could be in {listed(columns)}. Choose with {option} COLUMN.")
+        raise UserError(f"The {content} of {path} could be in {alternatives(columns)}. Choose with {option} COLUMN.")
     return columns[0]
 
 
-def listed(columns: list[Column]) -> str:
+def alternatives(columns: list[Column]) -> str:
     *others, last = (repr(column.name[:40]) for column in columns[:20])
     return f"{', '.join(others)} or {last}" if others else last

@@ -15,15 +15,16 @@ import numpy as np
 import torch
 
 from distill.data.dataset import PAIR_SIGN, UNLABELED
-from distill.data.splits import hold_out_share
-from distill.data.text.answered_labels import labels_for
+from distill.data.labels import labels_for
+from distill.data.labels.classes import Labels
+from distill.data.splits import hold_out_share, strata_of
 from distill.data.text.corpus import DESCRIPTION, ROWS, TOKENS, Corpus, mapped
-from distill.data.text.labels import Labels, missing_classes
 from distill.data.text.sources import read_pieces
 from distill.data.text.tokenizer import split_words
 from distill.data.tokens import RESERVED, UNKNOWN, Tokens, text_form
 from distill.errors import UserError, require
 from distill.files import write_json
+from distill.wording import listed
 
 ROWS_AT_ONCE = 16_384
 
@@ -52,9 +53,7 @@ def build(corpus: Corpus, folder: Path) -> None:
     draft = write_draft(corpus, collected, folder / "draft")
     classes, labels, notes = collected.classes()
     task, given = collected.task, torch.from_numpy(labels)
-    strata, labelled = np.full(len(labels), UNLABELED), task.is_labelled(given)
-    strata[labelled.numpy()] = task.strata(given[labelled])
-    is_test = np.pad(test_mask(corpus, draft, strata), (0, draft.rows["unlabeled"]))
+    is_test = np.pad(test_mask(corpus, draft, strata_of(task, given)), (0, draft.rows["unlabeled"]))
     labels = torch.cat([given, task.no_labels(given, draft.rows["unlabeled"])]).numpy()
     # Copies of test texts must not reach the vocabulary. Those in the training file keep their row numbers, and
     # each split leaves them out.
@@ -81,8 +80,8 @@ def build(corpus: Corpus, folder: Path) -> None:
         require(PAIR_SIGN in form["vocabulary"], "dataset.vocabulary or dataset.max_length is too small for pairs.")
         form["separator"] = form["vocabulary"].index(PAIR_SIGN)
     notes += row_notes(corpus, draft, is_test, kept, leaks)
-    if labels.ndim == 1 and (untested := missing_classes(classes, labels[is_test])):
-        notes.append(f"Classes with no test text: {', '.join(untested[:10])}{', ...' * (len(untested) > 10)}.")
+    if labels.ndim == 1 and len(untested := np.setdiff1d(range(len(classes)), labels[is_test])):
+        notes.append(f"Classes with no test text: {listed((classes[at] for at in untested), 10)}.")
     digest = Tokens(mapped(folder / TOKENS), offsets, form).digest
     facts = {"form": form, "digest": digest, "classes": classes, "notes": notes, "agreement": collected.agreement}
     write_json(folder / DESCRIPTION, facts)
@@ -93,7 +92,7 @@ def write_draft(corpus: Corpus, labels: Labels, path: Path) -> Draft:
     columns = []
     rows: Counter[str] = Counter()
     with path.open("wb") as file:
-        for role, source in corpus.files.items():
+        for role, source in corpus.paths.items():
             has_words = False
             for piece in read_pieces(corpus, role):
                 labels.add(piece, role)

@@ -46,7 +46,7 @@ def load_corpus(name: str, corpus: Corpus) -> Dataset:
     def cells(field: str) -> list[str]:
         from distill.data.text.sources import read_pieces
 
-        every = [cell for role in corpus.files for piece in read_pieces(corpus, role) for cell in vars(piece)[field]]
+        every = [cell for role in corpus.paths for piece in read_pieces(corpus, role) for cell in vars(piece)[field]]
         check_unchanged(corpus, sources)
         left_out = set(rows["omitted"].tolist())
         return [cell for row, cell in enumerate(every) if row not in left_out]
@@ -70,16 +70,14 @@ def load_corpus(name: str, corpus: Corpus) -> Dataset:
 
 def sources_stamp(corpus: Corpus) -> str:
     """Changes with any source file, and with the code that reads and tokenises them."""
-    marks = [*code_marks(), *(mark for path in corpus.files.values() for mark in file_marks(path))]
+    marks = [*code_marks(), *(mark for path in corpus.paths.values() for mark in file_marks(path))]
     return hashlib.sha256(repr(marks).encode()).hexdigest()
 
 
 @cache
 def code_marks() -> list[str]:
     """Once: a running job keeps its code, even if distill is upgraded under it."""
-    patterns = "tables/*.py", "text/*.py", "*.py"
-    code = sorted(path for pattern in patterns for path in Path(__file__).parents[1].glob(pattern))
-    return list(map(file_digest, code))
+    return list(map(file_digest, sorted(Path(__file__).parents[1].rglob("*.py"))))
 
 
 def file_marks(path: Path) -> Iterator[object]:

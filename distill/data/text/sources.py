@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 from distill.data.dataset import PAIR_SEPARATOR
-from distill.data.table_files import TableFiles
+from distill.data.labels.pieces import Piece, table_piece
 from distill.data.tables import Table, format_suffix, read_chunks
 from distill.data.tables.cells import LONGEST_CELL, text_blocks, text_lines, too_long
 from distill.data.tables.names import folded
@@ -16,18 +15,8 @@ from distill.errors import UserError
 FILES_AT_ONCE = 2000
 
 
-@dataclass(frozen=True)
-class Piece:
-    texts: list[str]
-    labels: Sequence[str] = ()  # as written
-    numbers: Sequence[int] = ()  # of the rows in their file
-    first_class: int = 0  # the label of the first class, where labels are numbered
-    answers: Sequence[str] = ()  # another model's, as written
-    decimal_comma: bool = False
-
-
 def read_pieces(corpus: Corpus, role: str) -> Iterator[Piece]:
-    path = corpus.files[role]
+    path = corpus.paths[role]
     if role == "unlabeled" and len(corpus.text_columns) == 1 and has_lines(path, *corpus.text_columns):
         yield from (Piece(lines, answers=[""] * len(lines)) for lines in read_lines(path))
     elif corpus.published and path.is_dir():
@@ -35,7 +24,10 @@ def read_pieces(corpus: Corpus, role: str) -> Iterator[Piece]:
     elif corpus.published:
         for table in read_chunks(path, header=None, expect=["label", "text", "sentence"]):
             column, label = table.find("text", "sentence"), table.find("category") or "label"
-            yield labelled(table, column, label) if column else zhang_piece(table, corpus.published)
+            if column:
+                yield Piece(table.column(column).tolist(), table.column(label).tolist(), table.frame.index)
+            else:
+                yield zhang_piece(table, corpus.published)
     else:
         for table in read_chunks(path, expect=[*corpus.text_columns, corpus.label_column]):
             yield table_piece(corpus, table, role, table_texts(table, corpus.text_columns, "dataset.text_column=NAME"))
@@ -43,37 +35,8 @@ def read_pieces(corpus: Corpus, role: str) -> Iterator[Piece]:
 
 def table_texts(table: Table, columns: Sequence[str], option: str) -> list[str]:
     """One column's texts, or two columns' as pairs."""
-    for column in columns:
-        require_column(table, column, option)
-    cells = [table.column(column).tolist() for column in columns]
+    cells = [table.column(column, option).tolist() for column in columns]
     return cells[0] if len(cells) == 1 else list(map(PAIR_SEPARATOR.join, zip(*cells, strict=True)))
-
-
-def table_piece(files: TableFiles, table: Table, role: str, texts: list[str]) -> Piece:
-    """With answers, the label column may be absent. Only the training table must have answers."""
-    blanks, labels, answers = [""] * len(table.frame), files.label_column, files.answer_column
-    if answers and role == "train":
-        require_column(table, answers, "teacher.column=NAME")
-    piece = Piece(texts, (), table.frame.index, decimal_comma=table.decimal_comma)
-    if answers:
-        piece = replace(piece, answers=table.column(answers).tolist() if table.find(answers) else blanks)
-    if role == "unlabeled":
-        return piece
-    if answers and (folded(labels) == folded(answers) or (labels == "label" and not table.find(labels))):
-        return replace(piece, labels=blanks)
-    require_column(table, labels, "dataset.label_column=NAME")
-    return replace(piece, labels=table.column(labels).tolist())
-
-
-def labelled(table: Table, text: str, label: str) -> Piece:
-    return Piece(table.column(text).tolist(), table.column(label).tolist(), table.frame.index)
-
-
-def require_column(table: Table, name: str, option: str) -> None:
-    try:
-        table.column(name)
-    except UserError as error:
-        raise UserError(f"{error} The first row must name the columns; choose one with {option}.") from None
 
 
 def zhang_piece(table: Table, name: str) -> Piece:
@@ -100,16 +63,6 @@ def review_folders(folder: Path) -> Iterator[Piece]:
         for start in range(0, len(paths), FILES_AT_ONCE):
             texts = ["".join(text_blocks(path)) for path in paths[start : start + FILES_AT_ONCE]]
             yield Piece(texts, [str(label)] * len(texts), range(start + 1, start + 1 + len(texts)))
-
-
-def read_texts(path: Path, column: str, option: str = "dataset.text_column=NAME") -> Iterator[list[str]]:
-    """The texts of a table's column, or the lines of a .txt file whose first line does not name that column."""
-    if has_lines(path, column):
-        yield from read_lines(path)
-        return
-    for table in read_chunks(path, expect=[column]):
-        require_column(table, column, option)
-        yield table.column(column).tolist()
 
 
 def has_lines(path: Path, *columns: str) -> bool:

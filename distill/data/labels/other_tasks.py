@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from distill.data.labels.classes import Labels
+from distill.data.labels.pieces import Piece
 from distill.data.table_files import TableFiles
 from distill.data.tables import TEXT, Table
-from distill.data.text.labels import Labels
-from distill.data.text.sources import Piece
 from distill.errors import UserError
 from distill.tasks.task import MULTILABEL, REGRESSION
 
@@ -23,7 +23,7 @@ class NumberLabels(Labels):
     def add(self, piece: Piece, role: str) -> None:
         if role == "unlabeled":
             return
-        path, name = self.corpus.files[role], self.corpus.label_column
+        path, name = self.files.paths[role], self.files.label_column
         cells = pd.DataFrame({name: pd.array(piece.labels, TEXT)}, piece.numbers)
         numbers = Table(path, cells, piece.decimal_comma).numbers(name)
         if role == "test" and numbers.isna().any():
@@ -31,7 +31,7 @@ class NumberLabels(Labels):
         self.rows.append(numbers.to_numpy())
 
     def classes(self) -> tuple[list[str], np.ndarray, list[str]]:
-        return [self.corpus.label_column], np.concatenate(self.rows)[:, None], []
+        return [self.files.label_column], np.concatenate(self.rows)[:, None], []
 
 
 class LabelSets(Labels):

@@ -7,14 +7,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from distill.data.answers import Answers
+from distill.data.labels.answers import Answers
+from distill.data.labels.classes import Labels
+from distill.data.labels.pieces import Piece
 from distill.data.table_files import TableFiles
 from distill.data.tables.names import class_key
-from distill.data.text.labels import Labels
-from distill.data.text.sources import Piece
-from distill.data.text.task_labels import LabelSets, NumberLabels
 from distill.errors import require
-from distill.tasks.task import task_named
+from distill.wording import listed
 
 Reader = Callable[[str], Iterable[Piece]]  # It gives the pieces of the file with this role.
 
@@ -24,22 +23,13 @@ FEWEST_ANSWERS = 5
 MOST_EXPECTED_LABELS = 5
 
 
-def labels_for(files: TableFiles, read: Reader) -> Labels:
-    by_task = {kind.task: kind for kind in (Labels, LabelSets, NumberLabels)}
-    return (
-        AnsweredLabels(files, read)
-        if files.answer_column
-        else by_task[task_named(files.task or "classification")](files)
-    )
-
-
 class AnsweredLabels(Labels):
     """A file with no true label takes each answer's first choice for one."""
 
     def __init__(self, files: TableFiles, read: Reader) -> None:
         super().__init__(files)
         require(files.task in (None, "classification"), "teacher=column is for classification.")
-        true = {role: Counter(label for piece in read(role) for label in piece.labels if label) for role in files.files}
+        true = {role: Counter(label for piece in read(role) for label in piece.labels if label) for role in files.paths}
         self.by_answers = {role for role in ("train", "test") if role in true and not true[role]}
         self.agreement = ("test" if files.test else "train") in self.by_answers
         known = true["train"] or true.get("test", Counter())
@@ -58,7 +48,7 @@ class AnsweredLabels(Labels):
                     spellings.setdefault(answers.key(top), Counter())[top] += count
         counts = {same.most_common(1)[0][0]: same.total() for same in spellings.values()}
         total = sum(counts.values())
-        require(total > 0 or bool(known), f"{self.corpus.train} has neither labels nor answers that can be read.")
+        require(total > 0 or bool(known), f"{self.files.train} has neither labels nor answers that can be read.")
         if known and not any(map(answers.find, counts)):
             return []  # These are other names for the same classes, which the teacher will refuse.
         fewest = min(FEWEST_ANSWERS, max(2, total // 200))
@@ -76,14 +66,13 @@ class AnsweredLabels(Labels):
 
     def classes(self) -> tuple[list[str], np.ndarray, list[str]]:
         for name in self.counts:
-            self.places.setdefault(name, str(self.corpus.train))
+            self.places.setdefault(name, str(self.files.train))
         classes, rows, notes = super().classes()
         for role in sorted(self.by_answers, reverse=True):
             notes.append(
-                f"{self.corpus.files[role].name} has no true labels, so the first choices in "
-                f"{self.corpus.answer_column!r} stand in for them, and scores on its rows are agreement, not accuracy."
+                f"{self.files.paths[role].name} has no true labels, so the first choices in "
+                f"{self.files.answer_column!r} stand in for them, and scores on its rows are agreement, not accuracy."
             )
         if self.added and "train" not in self.by_answers:
-            shown = ", ".join(self.added[:10]) + ", ..." * (len(self.added) > 10)
-            notes.append(f"Classes that only the answers name, and that no test row checks: {shown}.")
+            notes.append(f"Classes that only the answers name, and that no test row checks: {listed(self.added, 10)}.")
         return classes, rows, notes
