@@ -170,3 +170,22 @@ def test_an_unlabelled_row_that_a_model_cannot_read_is_found_before_training(tmp
     data = distill.from_tensors(torch.randint(9, (80, 6)), torch.arange(80) % 2, unlabeled=unlabeled)
     with pytest.raises(distill.UserError, match=r"does not fit the data: .* 99"):
         distill.compare(data, lambda: nn.EmbeddingBag(9, 2), None, "active", out=tmp_path)
+
+
+def test_a_seed_fixes_initial_weights_that_come_from_numpy(compare, tmp_path):
+    def numpy_net():
+        layer = nn.Linear(5, 2)
+        layer.weight.data = torch.tensor(np.random.normal(size=(2, 5))).float()
+        return layer
+
+    first, again = (compare(numpy_net, None, "direct", out=tmp_path / name).summary.test_loss[0] for name in "ab")
+    assert first == again
+
+
+def test_a_peer_with_its_own_noise_is_not_taken_from_the_store_for_one_without(compare, trained_lessons):
+    def noisy(own_noise):
+        return lambda setup: setup.on_labels(replace(setup.student, own_noise=own_noise))
+
+    strategies = {"shared": noisy(False), "own": noisy(True)}
+    report = compare(net, None, strategies, view=lambda batch: batch + torch.randn_like(batch))
+    assert len(trained_lessons) == 2 and report.summary.test_loss[0] != report.summary.test_loss[1]

@@ -17,8 +17,8 @@ from distill.errors import UserError
 from distill.results.study import Study
 
 METHOD = {"strategy", "loss", "condition"}
-# An override that can import something, or read the environment.
-RUNS_CODE = re.compile(r"_target_|allow|^\+*metrics?=.*[.:]|\$\{")
+# An override that can import something, or read the environment. One backslash makes an interpolation plain text.
+RUNS_CODE = re.compile(r"_target_|allow|^\+*metrics?\b[^=]*=.*[.:]|(?<!\\)\$\{|\\\\\$\{")
 
 
 def add_to(study: Study, arguments: Sequence[str], allow: bool) -> None:
@@ -56,7 +56,7 @@ def _inherited(section: Sequence[Stored], arguments: Sequence[str], allow: bool)
     splitting = {f"dataset.{field.name}" for field in fields(Splitting)}
     dropped |= {key for key in map(key_of, words) if key.partition(".")[0] in changed} - splitting
     words = [_relocated(word, first) for word in words if key_of(word) not in dropped]
-    if not allow and (risky := [word for word in words if RUNS_CODE.search(word) and "\\${" not in word]):
+    if not allow and (risky := list(filter(RUNS_CODE.search, words))):
         raise UserError(f"The study's setting {risky[0]} can run code. If you trust it, add --allow.")
 
     flags = (

@@ -153,11 +153,12 @@ class Dataset:
     units: tuple[float, float] = (1.0, 0.0)
     agreement: bool = False  # The labels are another model's answers, so scores measure agreement with it.
     answers: Callable[[], Sequence[str]] | None = None  # Reads each row's cell of the column that teacher=column names.
+    texts_digest: str = ""  # A hash of the raw texts, which can change while their tokens stay the same.
 
     @cached_property
     def digest(self) -> str:
         parts = self.inputs.digest, tensor_digest(self.labels, self.test_rows), self.classes, self.task.name, self.units
-        return hashlib.sha256(repr(parts).encode()).hexdigest()
+        return hashlib.sha256(f"{parts}{self.texts_digest}".encode()).hexdigest()
 
     def in_units(self, values: Tensor) -> Tensor:
         """Labels or outputs as the user knows them."""

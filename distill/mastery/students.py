@@ -14,12 +14,12 @@ WHO = ["learner", "dataset", "experiment", "condition", "seed", "peer", "test_ac
 def study_outcomes(study: Study, threshold: float = THRESHOLD) -> list[Outcomes]:
     """One table for each data set, since students tested on different data are never pooled."""
     by_data: dict[tuple[str, str], dict[str, Condition]] = {}
-    for condition in study.conditions():
+    for condition in (one for one in study.conditions() if one.task == "classification"):
         by_data.setdefault((condition.dataset, condition.data_digest), {})[condition.folder] = condition
     tables = [_outcomes(study, list(conditions.values()), threshold) for conditions in by_data.values()]
     if finished := [table for table in tables if len(table.learners)]:
         return finished
-    raise UserError(f"{study.folder} has no finished students.")
+    raise UserError(f"{study.folder} has no finished students that predict one class for each example.")
 
 
 def _outcomes(study: Study, conditions: list[Condition], threshold: float) -> Outcomes:

@@ -83,7 +83,10 @@ class _Description:
                 if _package(value.target) == "distill" and isinstance(value.target, type | FunctionType):
                     self.built_in.add(value.target)
                 options = sorted(value.options.items())
-                return self.of([value.target, options]), [_named_content(option) for _, option in options]
+                added = [
+                    item for name, item in vars(value).items() if name not in ("target", "options")
+                ]  # By a subclass.
+                return self.of([value.target, options, *added]), [_named_content(option) for _, option in options]
             case Mapping():
                 return self.of(list(value.items()))
             case list() | tuple():

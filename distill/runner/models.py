@@ -14,11 +14,13 @@ from distill.models.protocol import AcceptsKinds, FitsItself, HasDigest, OwnInpu
 from distill.models.saved import load_model, read_weights
 from distill.plan.lessons import CLEAN, Learner, Lesson
 from distill.recipe import Recipe
-from distill.seeding import stream
+from distill.seeding import random_state_kept, seed_everything, stream
 from distill.tasks.task import REGRESSION
 from distill.training.compute import Compute
 from distill.training.optimizers import is_elementwise
 from distill.training.stacking import stacks_exactly
+
+CPU = torch.device("cpu")
 
 
 def fits_itself(learner: Learner) -> bool:
@@ -53,8 +55,8 @@ class Models:
         """The model with its initial weights, or with those that a lesson saved in the folder `weights`."""
         if weights and fits_itself(learner):  # Fitting may have changed its shapes.
             return load_model(weights, [learner.model.target.__module__]).module.to(self.compute.device)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(stream(seed, (learner.copy_of or learner).name))
+        with random_state_kept(CPU):
+            seed_everything(stream(seed, (learner.copy_of or learner).name), CPU)
             module = self.recipe(learner, seed).build()
             if not isinstance(module, nn.Module):
                 raise UserError(f"{learner.model.name} must give an nn.Module, not {type(module).__name__}.")

@@ -29,6 +29,8 @@ def describe(job: Job, runner: LessonRunner, notes: Sequence[str]) -> Condition:
     student = runner.with_defaults(job.setup.on_labels(replace(job.setup.student, train=True))[0]).lead
     chooses = runner.scorer.identity if splitting.selects else runner.scorer.cost
     shared = data.digest, splitting, chooses, job.runtime.precision, job.runtime.fast
+    # The data's digest leaves out a column of answers, so that its students are compared with those that ignore it.
+    answers = [data.answers()] if data.answers and any(lesson.frozen for lesson in lessons) else []
     resolved = {
         "dataset.validation": splitting.validation,
         "trainer.epochs": student.trainer.epochs,
@@ -40,7 +42,7 @@ def describe(job: Job, runner: LessonRunner, notes: Sequence[str]) -> Condition:
         name=listing.name,
         dataset=data.name,
         strategy=listing.strategy,
-        identity=fingerprint(lessons, built_in_sources(lessons), shared),
+        identity=fingerprint(lessons, built_in_sources(lessons), shared, *answers),
         data_digest=fingerprint(data.digest, replace(splitting, select=True)),
         classes=data.classes,
         settings={key: resolved.get(key, value) for key, value in listing.settings.items()},

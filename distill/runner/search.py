@@ -20,9 +20,8 @@ BORROWED_SHARE = 0.3  # Where all labels train, the trials hold out this share o
 def validation_score(results: Sequence[Result], metric: Metric) -> float:
     """The students' mean on validation data, signed so that higher is better. A failed seed counts as the worst."""
     scores = [result.validation_score for result in [it for it in results if it.role == "student"] or results]
-    if metric.higher_is_better:
-        return statistics.fmean(0.0 if score is None or math.isnan(score) else score for score in scores)
-    return -statistics.fmean(math.inf if score is None else score for score in scores)
+    sign = 1 if metric.higher_is_better else -1
+    return statistics.fmean(-math.inf if score is None or math.isnan(score) else sign * score for score in scores)
 
 
 def search_weight(job: Job, progress: Progress) -> Job:

@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -271,6 +272,16 @@ def test_a_studys_students_are_learners_and_its_data_sets_stay_apart(cli, tmp_pa
     add_condition(study, "active", "other", [], classes="ab")
     assert "under-determined" in cli("mastery", "fit", study.folder, "--out", tmp_path / "b").stdout
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "b/1-toy/learners.csv"), learners)
+
+
+def test_a_study_that_predicts_numbers_has_no_exercises(cli, tmp_path):
+    study = Study.create(tmp_path / "study")
+    condition = Condition("main", "direct", "toy", "direct", "id", "data", ["y"], {}, task="regression", metric="rmse")
+    condition = study.register(replace(condition, seeds=[0]), "")
+    numbers = np.array([[0.5], [1.5]])
+    study.record(condition, 0, [Result("student", 0, 0)], Outputs(np.arange(2), numbers, {"student-0": numbers}))
+    done = cli("mastery", "fit", study.folder, "--out", tmp_path / "out")
+    assert done.returncode == 2 and "predict one class" in done.stderr
 
 
 def test_reproduce_offline_and_without_torch(tmp_path):

@@ -167,3 +167,14 @@ def test_a_study_of_release_1_is_rerun_and_extended(cli):
     assert students("again").condition.tolist() == students().condition.tolist()
     succeeds(cli("study", "add", "study", "strategy=direct_longer"))
     assert students().parameters.nunique() == 1 and "direct_longer" in set(students().condition)
+
+
+def test_add_without_allow_runs_nothing_that_the_stored_command_names(cli):
+    succeeds(cli("train", *QUICK, "out=study"))
+    [path] = Path("study").glob("conditions/*-direct/command.json")
+    command = json.loads(path.read_text())
+    write("marker.py", "open('ran', 'w')")
+    for words in [r"++student={_target_:marker.Net,note:'\${'}"], ["metrics=[accuracy]", "metrics.0=marker.score"]:
+        path.write_text(json.dumps(command | {"overrides": [*command["overrides"], *words]}))
+        assert "add --allow" in cli("study", "add", "study", "seeds=2").stderr
+    assert not Path("ran").exists()

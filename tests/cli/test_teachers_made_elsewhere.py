@@ -41,3 +41,14 @@ def test_a_saved_teacher_teaches_unless_it_has_seen_the_test_texts(train, tmp_pa
     refused = train("third", *teacher, "dataset.split_seed=1")
     assert refused.returncode == 2 and "has seen" in refused.stderr
     assert not list((tmp_path / "third").rglob("*.safetensors"))
+
+
+def test_a_rerun_learns_from_answers_that_were_edited(train, tmp_path):
+    table = pd.read_csv(tmp_path / "texts.csv")
+    teacher = "strategy=passive", "teacher=column", "teacher.column=answer"
+    for answers in table.label.map({"bad": "good", "good": "bad"}), table.label:
+        table.assign(answer=answers).to_csv(tmp_path / "texts.csv", index=False)
+        done = train("study", *teacher, "strategy.pretrain=false", "strategy.label_weight=0")
+        assert done.returncode == 0, done.stderr
+    students = pd.read_csv(tmp_path / "study/results.csv").query("role == 'student'")
+    assert students.set_index("condition").test_accuracy.to_dict() == {"passive": 0, "passive #2": 1}

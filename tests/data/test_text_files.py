@@ -131,3 +131,10 @@ def test_another_process_reads_the_cache_without_pandas_or_arrow(files):
     digest = load(**paths).digest
     output = subprocess.check_output([sys.executable, "-c", code, paths["train"]], text=True)
     assert output.split() == [digest, "False", "False"]
+
+
+def test_an_edit_that_no_token_shows_still_makes_other_data(files):
+    """Word pieces, n-grams and encoders read the raw texts, so their stored results no longer hold."""
+    edits = TEST, TEST.replace("dreadful", "superb"), TEST.replace(";", ",")
+    first, edited, resaved = (load(**files(train=TRAIN, test=test)) for test in edits)
+    assert first.inputs.digest == edited.inputs.digest and edited.digest != first.digest == resaved.digest

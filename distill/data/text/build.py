@@ -4,6 +4,7 @@ Words are first numbered as they come. Only when all rows are known can the test
 words counted and the vocabulary chosen; a last pass then renumbers the tokens.
 """
 
+import hashlib
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -33,12 +34,13 @@ ROWS_AT_ONCE = 16_384
 class Draft:
     """Every row of the training, test and unlabelled files, in that order."""
 
-    path: Path  # their tokens, as indices into `words`
+    path: Path  # This file has their tokens, as indices into `words`.
     words: list[str]
     lengths: np.ndarray
     cut: np.ndarray
     hashes: np.ndarray
-    rows: Counter[str]  # by file
+    rows: Counter[str]  # Their number in each file.
+    texts_digest: str
 
     def tokens(self, wanted: np.ndarray) -> Iterator[np.ndarray]:
         with self.path.open("rb") as file:
@@ -84,12 +86,12 @@ def build(corpus: Corpus, folder: Path) -> None:
         notes.append(f"Classes with no test text: {listed((classes[at] for at in untested), 10)}.")
     digest = Tokens(mapped(folder / TOKENS), offsets, form).digest
     facts = {"form": form, "digest": digest, "classes": classes, "notes": notes, "agreement": collected.agreement}
-    write_json(folder / DESCRIPTION, facts)
+    write_json(folder / DESCRIPTION, facts | {"texts_digest": draft.texts_digest})
 
 
 def write_draft(corpus: Corpus, labels: Labels, path: Path) -> Draft:
     numbers: dict[str, int] = defaultdict(count().__next__)
-    columns = []
+    columns, digest = [], hashlib.sha256()
     rows: Counter[str] = Counter()
     with path.open("wb") as file:
         for role, source in corpus.paths.items():
@@ -99,12 +101,13 @@ def write_draft(corpus: Corpus, labels: Labels, path: Path) -> Draft:
                 words = split_words(piece.texts, corpus.max_length)
                 file.write(np.fromiter(map(numbers.__getitem__, words.distinct), np.int32)[words.indices].data)
                 columns.append((words.lengths, words.cut, words.hashes()))
+                digest.update("\0".join([*piece.texts, ""]).encode())
                 rows[role] += len(piece.texts)
                 has_words |= bool(words.distinct)
             if not has_words:
                 raise UserError(f"{source} has no texts.")
     lengths, cut, hashes = map(np.concatenate, zip(*columns, strict=True))
-    return Draft(path, list(numbers), lengths, cut, hashes, rows)
+    return Draft(path, list(numbers), lengths, cut, hashes, rows, digest.hexdigest())
 
 
 def test_mask(corpus: Corpus, draft: Draft, labels: np.ndarray) -> np.ndarray:

@@ -60,6 +60,7 @@ def load_corpus(name: str, corpus: Corpus) -> Dataset:
         torch.from_numpy(rows["test_rows"]),
         notes=description["notes"],
         texts=partial(cells, "texts"),
+        texts_digest="" if corpus.published else description["texts_digest"],  # Only a user's files get edited.
         answers=partial(cells, "answers") if corpus.answer_column else None,
         agreement=description["agreement"],
         few_labels_view=words if len(corpus.text_columns) == 1 else None,  # Every word of a pair may decide its label.
