@@ -52,7 +52,7 @@ class Runtime:
 
     precision: str = "float32"  # With "bf16", the models' forward pass in training is in bfloat16.
     fast: bool = True  # False trains with stock modules and optimizers, one seed at a time.
-    cuda_graphs: bool = False
+    cuda_graphs: bool = True
     checkpoint_seconds: float = 120.0
 
     def __post_init__(self) -> None:

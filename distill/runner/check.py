@@ -6,8 +6,9 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
-from distill.data.dataset import Inputs, Tensors
+from distill.data.dataset import Inputs, Tensors, each
 from distill.errors import NotApplicable, UserError, require
+from distill.models.inference import call
 from distill.models.protocol import HasNotes
 from distill.plan.lessons import Learner, Lesson
 from distill.runner.lessons import LessonRunner
@@ -87,8 +88,8 @@ def _try_model(
         model = runner.trainer.build(learner, seed)
         if fits_itself(learner):
             return model, torch.zeros(len(rows), len(data.classes))
-        logits = models.logits(learner, model, rows)
-        models.logits(learner, model, _extreme_rows(models.inputs(learner, model)))
+        _try_extreme_rows(model, models.inputs(learner, model))
+        logits = models.logits(learner, model.to(models.compute.device), rows)
     require(
         logits.shape == (len(rows), len(data.classes)),
         f"{misfit}: it gives shape {tuple(logits.shape)} for {len(rows)} examples of {len(data.classes)} classes.",
@@ -102,12 +103,16 @@ def _try_model(
     return model, logits
 
 
-def _extreme_rows(inputs: Inputs) -> Tensor:
-    """The rows with the lowest and the highest whole number, which a model's table may have no place for."""
-    if not isinstance(inputs, Tensors) or inputs.first.is_floating_point():
-        return torch.arange(0)
-    values = inputs.first.flatten(1).long()
-    return torch.stack([values.amin(1).argmin(), values.amax(1).argmax()]).cpu()
+@torch.no_grad()
+def _try_extreme_rows(model: nn.Module, inputs: Inputs) -> None:
+    """The rows with the lowest and the highest whole number, which a model's table may have no place for.
+
+    The model moves to the CPU for this. On a GPU such a fault names no cause, and breaks every later job too.
+    """
+    if isinstance(inputs, Tensors) and not inputs.first.is_floating_point():
+        values = inputs.first.flatten(1).long()
+        rows = torch.stack([values.amin(1).argmin(), values.amax(1).argmax()]).cpu()
+        call(model.cpu().eval(), each(Tensor.cpu, inputs.take(rows)))
 
 
 @contextmanager

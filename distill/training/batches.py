@@ -24,8 +24,6 @@ from distill.tasks.task import Task
 from distill.training.compute import Compute
 from distill.training.optimizers import full_batch_steps
 
-LABELLED, UNLABELLED = 0, 1  # The places of a batch's parts.
-
 
 @dataclass(frozen=True)
 class SeedData:
@@ -161,7 +159,9 @@ class Batches:
         function = partial(view.target, **view.arguments(form=form))
         required = [it for it in inspect.signature(function).parameters.values() if it.default is it.empty]
         owner = view.owner if isinstance(view, OwnView) else ""
-        streams = [stream(seed, view.name + owner, sorted(view.options.items()), place) for seed in self.streams]
+        # An object's repr may hold its address, which would differ after a resume.
+        options = sorted(item for item in view.options.items() if isinstance(item[1], int | float | str | None))
+        streams = [stream(seed, view.name + owner, options, place) for seed in self.streams]
         keys = torch.tensor(streams, device=self.compute.device)
 
         def apply(batch: ModelInput, examples: int, step: int) -> ModelInput:

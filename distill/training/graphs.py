@@ -4,74 +4,96 @@ from collections.abc import Callable, Sequence
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
+from distill.models.lstm import TextLSTM
+from distill.models.mlp import MLP
+from distill.models.resnet import ResNet
+from distill.models.textcnn import TextCNN
 from distill.plan.lessons import Lesson
 from distill.training.batches import Batch, Part
 from distill.training.compute import Compute
 from distill.training.forward import Forward
 
-TEXT_WIDTH_STEP = 32  # Texts are padded to a multiple of this, so that a few graphs serve all batches.
+TEXT_WIDTH_STEP = 16  # Texts are padded to a multiple of this, so that a few graphs serve all batches.
+MOST_GRAPHS = 64
+Weights = Sequence[float | Tensor]  # One for each term.
+Gradients = Callable[[Batch, Weights], list[Tensor]]
 
 
 def can_capture(lesson: Lesson, forwards: Sequence[Forward], compute: Compute) -> bool:
-    """A replay repeats the captured kernels, so nothing but tensors may change between steps."""
-    if not (compute.runtime.cuda_graphs and compute.fast and compute.device.type == "cuda"):
+    """A replay repeats kernels and runs no Python, so only code that is known to allow this is captured."""
+    if not (compute.runtime.cuda_graphs and compute.fast and compute.device.type == "cuda") or lesson.hooks:
         return False
-    losses = [term.loss for term in lesson.all_terms]
-    plain = all(getattr(loss.recipe.target, "stackable", False) and not (loss.warmup or loss.ramp) for loss in losses)
-    return plain and all(type(it.module).__name__ in ("MLP", "TextCNN") and not it.generators for it in forwards)
+    functions = [term.loss.recipe.target for term in lesson.all_terms]
+    plain = all(getattr(it, "stackable", False) and it.__module__.startswith("distill.") for it in functions)
+    plain &= not any(term.combine or term.loss.on_features for term in lesson.all_terms)
+    return plain and all(type(forward.module) in (MLP, TextCNN, TextLSTM, ResNet) for forward in forwards)
 
 
 class Graphed:
-    """Stands in for `gradients`, with one graph for each shape of batch."""
+    """Stands in for `gradients`, with one graph for each shape of batch.
 
-    def __init__(self, gradients: Callable[[Batch, int], list[Tensor]], modules: Sequence[nn.Module]) -> None:
+    A shape is captured when it comes again. Its first step has set up the libraries, which cannot be captured.
+    """
+
+    def __init__(self, gradients: Gradients, forwards: Sequence[Forward]) -> None:
         self.gradients = gradients
-        self.parameters = [parameter for module in modules for parameter in module.parameters()]
-        self.graphs: dict[tuple[torch.Size, ...], Callable[[list[Tensor]], list[Tensor]]] = {}
+        self.parameters = [parameter for forward in forwards for parameter in forward.module.parameters()]
+        self.generators = [generator for forward in forwards for generator in forward.generators]
+        self.seen: set[tuple[object, ...]] = set()
+        self.graphs: dict[tuple[object, ...], Callable[[list[Tensor], Weights], list[Tensor]]] = {}
+        self.stream, self.memory = torch.cuda.Stream(), torch.cuda.graph_pool_handle()
 
-    def __call__(self, batch: Batch, step: int) -> list[Tensor]:
+    def __call__(self, batch: Batch, weights: Weights) -> list[Tensor]:
         tensors = []
         for part in batch:
-            inputs = part.inputs.values()
-            padded = [x if x.is_floating_point() else F.pad(x, (0, -x.shape[1] % TEXT_WIDTH_STEP)) for x in inputs]
-            tensors += [part.labels, *part.stored.values(), *padded]
+            tensors += [part.labels, *part.stored.values(), *map(_padded, part.inputs.values())]
         shapes = tuple(tensor.shape for tensor in tensors)
         if shapes not in self.graphs:
-            self.graphs[shapes] = self._capture(batch, [tensor.clone() for tensor in tensors], step)
-        return self.graphs[shapes](tensors)
+            if shapes not in self.seen or len(self.graphs) == MOST_GRAPHS:
+                self.seen.add(shapes)
+                # It is padded as for a graph, so that a resumed lesson rounds as the first run did.
+                return self.gradients(_filled(batch, tensors), weights)
+            self.graphs[shapes] = self._capture(batch, [tensor.clone() for tensor in tensors], len(weights))
+        return self.graphs[shapes](tensors, weights)
 
-    def _capture(self, like: Batch, slots: list[Tensor], step: int) -> Callable[[list[Tensor]], list[Tensor]]:
-        rest = iter(slots)
-        batch = [
-            Part(
-                part.rows,
-                next(rest),
-                {key: next(rest) for key in part.stored},
-                {key: next(rest) for key in part.inputs},
-            )
-            for part in like
-        ]
-        side = torch.cuda.Stream()
-        side.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(side):  # Libraries set up their workspaces on first use, which cannot be captured.
-            for _ in range(3):
-                self.gradients(batch, step)
-        torch.cuda.current_stream().wait_stream(side)
-        for parameter in self.parameters:
-            parameter.grad = None
+    def _capture(self, like: Batch, slots: list[Tensor], terms: int) -> Callable[[list[Tensor], Weights], list[Tensor]]:
+        weight_slots, held = slots[0].new_ones(terms, dtype=torch.float32).unbind(), [1.0] * terms
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph):
-            losses = self.gradients(batch, step)
+        for generator in self.generators:
+            graph.register_generator_state(generator)
+        with torch.cuda.graph(graph, self.memory, self.stream, capture_error_mode="thread_local"):
+            losses = self.gradients(_filled(like, slots), weight_slots)
         grads = [parameter.grad for parameter in self.parameters]
 
-        def replay(tensors: list[Tensor]) -> list[Tensor]:
+        def replay(tensors: list[Tensor], weights: Weights) -> list[Tensor]:
             for slot, tensor in zip(slots, tensors, strict=True):
                 slot.copy_(tensor)
+            for place, weight in enumerate(map(float, weights)):
+                if weight != held[place]:
+                    weight_slots[place].fill_(weight)
+                    held[place] = weight
             graph.replay()
             for parameter, grad in zip(self.parameters, grads, strict=True):
                 parameter.grad = grad
             return losses
 
         return replay
+
+    def release(self) -> None:
+        """Left to the garbage collector, a graph might be freed during a later capture, which would fail."""
+        self.graphs.clear()
+
+
+def _padded(inputs: Tensor) -> Tensor:
+    missing = 0 if inputs.is_floating_point() else -inputs.shape[1] % TEXT_WIDTH_STEP
+    return F.pad(inputs, (0, missing)) if missing else inputs
+
+
+def _filled(like: Batch, tensors: Sequence[Tensor]) -> Batch:
+    rest = iter(tensors)
+    return [
+        Part(part.rows, next(rest), {key: next(rest) for key in part.stored}, {key: next(rest) for key in part.inputs})
+        for part in like
+    ]

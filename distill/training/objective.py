@@ -61,8 +61,15 @@ class BoundTerm:
         self.module = self.function = module
         self.extras = self._extras(module.forward)
 
-    def __call__(self, outputs: Mapping[Pass, Sequence[Outputs]], batch: Batch, epoch: float, share: float) -> Tensor:
-        """One value for each seed, at this point of the lesson. A loss on labels sees only the labelled part."""
+    def weight_at(self, epoch: float, share: float) -> float:
+        """The term's weight after this many epochs, which are this share of the lesson."""
+        weight = self.weight
+        for done, needed in (epoch, self.loss.warmup), (share, self.loss.ramp):
+            weight *= min(1.0, done / needed) if needed else 1
+        return weight
+
+    def __call__(self, outputs: Mapping[Pass, Sequence[Outputs]], batch: Batch, weight: float | Tensor) -> Tensor:
+        """One value for each seed. A loss on labels sees only the labelled part."""
         if self.sources:
             own, targets = self._tensors(outputs, batch)
         else:
@@ -75,10 +82,7 @@ class BoundTerm:
             value = self.function(own[0], targets[0], **extras)
         else:
             value = torch.stack([self._one_seed(seed, own, targets, extras) for seed in range(len(own[0]))])
-        weight = self.weight
-        for done, needed in (epoch, self.loss.warmup), (share, self.loss.ramp):
-            weight *= min(1.0, done / needed) if needed else 1
-        return value if weight == 1 else weight * value
+        return weight * value if isinstance(weight, Tensor) or weight != 1 else value
 
     def _extras(self, function: Callable[..., Tensor]) -> list[str]:
         return list(asked_for(function, {"labels": None, "index": None})) if self.sources else []

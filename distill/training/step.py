@@ -12,7 +12,7 @@ from distill.plan.lessons import CLEAN, Learner, Lesson
 from distill.seeding import random_state_kept, seed_everything, stream
 from distill.training.batches import Batch, Batches
 from distill.training.forward import LOGITS, Forward, Outputs
-from distill.training.graphs import Graphed, can_capture
+from distill.training.graphs import Graphed, Weights, can_capture
 from distill.training.hooks import Hook, MovingAverage
 from distill.training.objective import BoundTerm, Pass, squared_weights
 from distill.training.optimizers import Updater
@@ -79,7 +79,7 @@ class TrainStep:
         self.ones = [torch.ones(self.seeds, device=self.compute.device) for _ in self.terms]
         self.graphed = None
         if can_capture(lesson, list(self.forwards.values()), self.compute):
-            self.graphed = Graphed(self._gradients, list(modules.values()))
+            self.graphed = Graphed(self._gradients, list(self.forwards.values()))
 
     def batches_from(self, step: int) -> Iterator[Batch]:
         needs = [[(one.learner, one.view) for one, parts in self.parts.items() if parts > place] for place in (0, 1)]
@@ -88,9 +88,11 @@ class TrainStep:
     def __call__(self, batch: Batch, step: int) -> list[Tensor]:
         """Update every learner, and return their losses, each with a value for every seed."""
         self._reseed(step)
+        epoch, share = (step + 1) / self.batches.per_epoch, (step + 1) / self.ramp_steps
+        weights = [term.weight_at(epoch, share) for terms in self.terms.values() for term in terms]
         for learner, updater in self.updaters.items():
             updater.prepare(learner.optimizer.rate_factor(step, self.batches.steps, self.batches.per_epoch))
-        losses = (self.graphed or self._gradients)(batch, step)
+        losses = self.graphed(batch, weights) if self.graphed else self._gradients(batch, weights, step)
         for updater, loss in zip(self.updaters.values(), losses, strict=True):
             updater.step(loss)
         if self.hooks:
@@ -99,14 +101,13 @@ class TrainStep:
                 hook(step)
         return losses
 
-    def _gradients(self, batch: Batch, step: int) -> list[Tensor]:
+    def _gradients(self, batch: Batch, weights: Weights, step: int = 0) -> list[Tensor]:
         outputs = self._outputs(batch)
         if self.compute.processes.size > 1:  # Every process computes the same whole loss, random negatives and all.
             seed_everything(stream(self.batches.streams[0], step), self.compute.device)
-        losses = []
+        losses, each_weight = [], iter(weights)
         for learner, terms in self.terms.items():
-            epoch, share = (step + 1) / self.batches.per_epoch, (step + 1) / self.ramp_steps
-            values = [term(outputs, batch, epoch, share) for term in terms]
+            values = [term(outputs, batch, next(each_weight)) for term in terms]
             if learner.optimizer.l2:
                 penalty = learner.optimizer.l2 / (2 * len(self.batches.data[0].rows))
                 values.append(penalty * squared_weights(self.forwards[learner].module, self.seeds))
@@ -154,8 +155,15 @@ class TrainStep:
     def running(self) -> Iterator[None]:
         """Afterwards the optimizers let go of the models, and the caller's random state is as it was."""
         kernels = nullcontext() if self.compute.runtime.fast else fast.disabled()
+        # Otherwise cuDNN adds up a convolution's gradient in a changing order, and reruns differ.
+        before, torch.backends.cudnn.deterministic = torch.backends.cudnn.deterministic, True
         with random_state_kept(self.compute.device), kernels:
-            yield
+            try:
+                yield
+            finally:
+                torch.backends.cudnn.deterministic = before
+                if self.graphed:
+                    self.graphed.release()
         for updater in self.updaters.values():
             updater.release()
 

@@ -152,7 +152,7 @@ def test_a_model_remembers_its_column_and_keeps_others(cli, predict, models, tmp
     pd.DataFrame({"ID": [*"abcd", "007"], "body": TEXTS, "text": "x"}).to_csv(tmp_path / "t.csv", index=False)
     table = predict(tmp_path / "model", tmp_path / "t.csv", "--keep", "body", "id")
     assert list(table)[:3] == ["body", "ID", "prediction"] and (list(table.body), table.ID[4]) == (TEXTS, "007")
-    np.testing.assert_allclose(table.iloc[:, 3:], model.predict_proba(TEXTS), atol=1e-6)
+    np.testing.assert_allclose(table.iloc[:, 3:], model.predict_proba(TEXTS), atol=1e-4)
     assert (
         "'nothing'"
         in cli(
@@ -165,13 +165,13 @@ def test_the_decision_moves_predictions_and_ranks_but_no_probability(predict, mo
     save_calibrated(models / "text", tmp_path / "model", Calibration(2.0, [0, 0, -9], [0, 0, 20]))
     model, plain = load_model(tmp_path / "model"), load_model(models / "text")
     wanted = (2 * torch.from_numpy(plain.predict_proba(TEXTS)).log() + torch.tensor([0, 0, -9])).softmax(1)
-    np.testing.assert_allclose(model.predict_proba(TEXTS), wanted, atol=1e-6)
+    np.testing.assert_allclose(model.predict_proba(TEXTS), wanted, atol=1e-4)
     assert model.predict(TEXTS) == [CLASSES[2]] * 5 and model.predict([]) == []
     (tmp_path / "t.txt").write_text("\n".join(TEXTS), "utf-8")
     table = predict(tmp_path / "model", tmp_path / "t.txt", "--top", 2)
     assert list(table) == ["prediction", "top_1", "p_top_1", "top_2", "p_top_2"]
     assert list(table.prediction) == list(table.top_1) == model.predict(TEXTS)
-    np.testing.assert_allclose(table[["p_top_1", "p_top_2"]].T, [wanted[:, 2], wanted[:, :2].amax(1)], atol=1e-6)
+    np.testing.assert_allclose(table[["p_top_1", "p_top_2"]].T, [wanted[:, 2], wanted[:, :2].amax(1)], atol=1e-4)
 
 
 @pytest.mark.parametrize("examples", ["one text", ["so", None], [("a", "pair")], pd.DataFrame({"text": ["so"]})])

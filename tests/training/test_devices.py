@@ -1,12 +1,17 @@
 """Nothing assumes the CPU. The meta device, which holds no values, shows that without a GPU."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 
 from distill import losses
+from distill.data import views
 from distill.data.dataset import Dataset, Tensors
+from distill.data.splits import Splitting
 from distill.models.lstm import TextLSTM
 from distill.models.mlp import MLP
+from distill.models.resnet import ResNet
 from distill.models.textcnn import TextCNN
 from distill.plan import strategies
 from distill.plan.lessons import Loss
@@ -68,6 +73,37 @@ def test_cuda_gives_the_cpus_result(bench, model, strategy, graphs, monkeypatch)
     on_cpu = bench.runner(data).run(strategy(setup), [0, 1])[1][setup.student]
     on_gpu = bench.runner(data, device="cuda", cuda_graphs=graphs).run(strategy(setup), [0, 1])[1][setup.student]
     torch.testing.assert_close(bench.weights(on_gpu), bench.weights(on_cpu), atol=5e-3, rtol=0)
+
+
+def pictures():
+    labels = torch.arange(200) % 3
+    images = torch.randn(200, 3, 8, 8, generator=torch.Generator().manual_seed(0)) + labels[:, None, None, None]
+    return Dataset("pictures", Tensors(images), labels, ["a", "b", "c"], torch.arange(160, 200), augment=views.crop)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("strategy", [strategies.passive, strategies.active, strategies.mean_teacher])
+@pytest.mark.parametrize("model", [*MODELS, "resnet"])
+def test_graphs_change_nothing_with_dropout_views_a_ramp_and_unlabelled_rows(bench, model, strategy, monkeypatch):
+    recipe, data = Recipe(ResNet, {"widths": [4, 4, 8, 8]}), pictures()
+    if model in MODELS:
+        recipe = Recipe(MODELS[model].target, {**MODELS[model].options, "dropout": 0.3})
+        data = None if model == "mlp" else replace(texts(), augment=views.words)
+    setup = bench.setup(recipe, recipe, loss=Loss(Recipe(losses.consistency), ramp=0.5, clean=True))
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    replays, replay = [], torch.cuda.CUDAGraph.replay
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: (replays.append(1), replay(graph)))
+
+    def weights(graphs):
+        runner = bench.runner(data, Splitting(validation=0.15, labels=64), device="cuda", cuda_graphs=graphs)
+        return bench.weights(runner.run(strategy(setup), [0, 1])[1][setup.student])
+
+    eager = weights(False)
+    assert not replays
+    graphed = weights(True)
+    assert replays
+    torch.testing.assert_close(graphed, eager, atol=2e-3, rtol=0)
+    assert torch.equal(weights(True), graphed)
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])

@@ -15,11 +15,10 @@ import torch
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.registry import cpu_target
 from torch import Tensor
 
 from distill.models.fast.lanes import LANES, intrinsic, load, spread, store
-from distill.models.fast.runtime import MATRIX, array, helper, kernel, threads
+from distill.models.fast.runtime import FEATURES, MATRIX, array, helper, kernel, threads
 
 BLOCK = 64  # products in one 16-bit sum
 ROWS, COLUMNS = 4, 32  # of the tile that stays in registers
@@ -29,8 +28,7 @@ NORM = 176  # of a block. Rounding adds at most 4, and 180 × 180 < 2**15.
 
 def supports(*sizes: int) -> bool:
     """Whether this processor can run layers with these numbers of inputs and outputs."""
-    features = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
-    return "+avx2" in features and not any(size % BLOCK for size in sizes)
+    return "+avx2" in FEATURES and not any(size % BLOCK for size in sizes)
 
 
 class Int8Linear:

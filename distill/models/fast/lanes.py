@@ -1,4 +1,4 @@
-"""A Numba type for eight float32 values in one SIMD register. LLVM lowers it for whatever processor it finds.
+"""A Numba type for the float32 values in one SIMD register: sixteen with AVX-512, and otherwise eight.
 
 Numba's own vectoriser keeps no block of sums in registers and gives up on loops that call `exp`.
 Lanes support + - * / with each other and with numbers. Nothing here checks bounds.
@@ -17,12 +17,12 @@ from numba.core import cgutils
 from numba.extending import models, overload, register_model
 from torch import Tensor
 
-from distill.models.fast.runtime import inline
+from distill.models.fast.runtime import FEATURES, inline
 
 # An intrinsic's first parameter is Numba's typing context, which callers do not pass.
 intrinsic: Any = extending.intrinsic
 
-LANES = 8
+LANES = 16 if "+avx512f" in FEATURES else 8
 _FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 
 

@@ -11,9 +11,9 @@ from torch import Tensor
 from distill.models.fast.lanes import LANES, load, padded, spread, store
 from distill.models.fast.runtime import array, helper, inline
 
-# A tile of 3 rows by 4 × 8 columns takes 12 of AVX2's 16 registers, which leaves enough for its factors.
+# A tile of 3 rows by 4 × LANES columns takes 12 of AVX2's 16 registers, which leaves enough for its factors.
 PANEL = 4 * LANES
-_DEPTH = 160  # this many rows of a panel stay in the first-level cache
+_DEPTH = 1280 // LANES  # this many rows of a panel stay in the first-level cache
 
 
 def as_panels(weights: Tensor) -> np.ndarray:

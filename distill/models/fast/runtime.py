@@ -9,6 +9,7 @@ from typing import Any
 import numba
 import numpy as np
 import torch
+from numba.core.registry import cpu_target
 from torch import Tensor
 
 # No "fastmath" beyond fused multiply-adds: sums keep their order and NaN stays NaN.
@@ -16,6 +17,8 @@ _OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "n
 inline: Callable[..., Any] = partial(numba.njit, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
 helper: Callable[..., Any] = partial(numba.njit, no_cpython_wrapper=True, **_OPTIONS)
 
+# Those of the processor. Numba keeps the kernels that it compiled for other features apart.
+FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 MATRIX, INTEGERS = numba.float32[:, ::1], numba.int64[::1]
 
 

@@ -12,7 +12,7 @@ def fill(values):
 
 
 def test_gate_functions_are_accurate_to_float32():
-    magnitudes = np.append(np.geomspace(1e-12, 200, 4000), [0, 1e30, np.inf, np.nan])
+    magnitudes = np.append(np.geomspace(1e-12, 200, 3996), [0, 1e30, np.inf, np.nan])
     values = np.tile(np.append(magnitudes, -magnitudes).astype(np.float32), (3, 1))
     fill(values)
     x = values[0].astype(np.float64)
