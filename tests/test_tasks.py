@@ -149,6 +149,15 @@ def test_altered_copies_are_unlabelled_and_follow_their_originals_split(tmp_path
     assert not tested & {word for row in split.unlabeled for word in texts[row].split()}
 
 
+def test_a_pairs_altered_copies_keep_most_of_what_its_texts_share(tmp_path):
+    rows = [(" ".join(f"w{row}x{word}" for word in range(20)), row % 2) for row in range(60)]
+    pd.DataFrame(rows, columns=["a", "label"]).eval("b = a").to_csv(tmp_path / "rows.csv", index=False)
+    fewer, more = (load(tmp_path / "rows.csv", text_column=["a", "b"], altered_copies=n).texts() for n in (1, 3))
+    assert more[: len(fewer)] == fewer  # So a teacher's cached outputs still serve.
+    pairs = [[set(text.split()) for text in copy.split("\x1e")] for copy in more[60:]]
+    assert 0.85 < sum(len(a & b) / len(a | b) for a, b in pairs) / len(pairs) < 0.95
+
+
 class Sequences(torch.utils.data.Dataset):
     """As a tokenized Hugging Face data set gives them: lists of unlike length, beside an id and the raw text."""
 
