@@ -7,6 +7,7 @@ ARCHITECTURES = {
     "constant": "distill.models.constant.Constant",
     "encoder": "distill.teachers.encoder.Encoder",
     "huggingface": "distill.teachers.huggingface.HuggingFace",
+    "huggingface_head": "distill.teachers.huggingface_head.HuggingFaceHead",
     "linear": "distill.models.linear.Linear",
     "lstm": "distill.models.lstm.TextLSTM",
     "mlp": "distill.models.mlp.MLP",

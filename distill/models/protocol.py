@@ -70,6 +70,13 @@ class HasDigest(Protocol):
 
 
 @runtime_checkable
+class CachesLogits(Protocol):
+    """A slow text model has its own way to the logits that it teaches with, which outlast the study."""
+
+    def cached_logits(self, data: Dataset, rows: Tensor) -> Tensor: ...
+
+
+@runtime_checkable
 class FitsItself(Protocol):
     """The model learns from labels by a method of its own, such as a linear solver, and not in the training loop."""
 

@@ -96,7 +96,7 @@ def _try_model(
     )
     if not learner.train and learner.model.options.get("class_order", ()) is None and data.labels.ndim == 1:
         sample = runner.split(seed).train[:CONFIRMING_EXAMPLES]
-        found = models.logits(learner, model, sample)
+        found = models.teaching_logits(learner, model, sample)
         answered = found.isfinite().all(1)
         confirm_order(found[answered], data.labels[sample][answered], data.classes)
     notes += model.notes if isinstance(model, HasNotes) else []

@@ -10,7 +10,7 @@ from distill.data.dataset import Dataset, Inputs
 from distill.errors import UserError
 from distill.models.inference import as_logits
 from distill.models.mlp import MLP
-from distill.models.protocol import AcceptsKinds, FitsItself, HasDigest, OwnInputs, Prepares
+from distill.models.protocol import AcceptsKinds, CachesLogits, FitsItself, HasDigest, OwnInputs, Prepares
 from distill.models.saved import load_model, read_weights
 from distill.plan.lessons import CLEAN, Learner, Lesson
 from distill.recipe import Recipe
@@ -64,10 +64,13 @@ class Models:
                 module.load_state_dict(read_weights(weights))
             elif isinstance(module, Prepares):
                 module.prepare(self.data)
-        if not learner.train and self.data.task is REGRESSION and "seen" not in vars(module):
-            # A model from outside distill answers in the user's units.
+        if self._answers_in_users_units(learner, module):
             module.register_forward_hook(self._standardised)
         return module.to(self.compute.device)
+
+    def _answers_in_users_units(self, learner: Learner, module: nn.Module) -> bool:
+        """A regression model from outside distill does."""
+        return not learner.train and self.data.task is REGRESSION and "seen" not in vars(module)
 
     def _standardised(self, module: nn.Module, inputs: Any, output: Any) -> Tensor:
         return (as_logits(output) - self.data.units[1]) / self.data.units[0]
@@ -86,6 +89,14 @@ class Models:
         if not len(rows):
             return torch.zeros(0, len(self.data.classes))
         return self.compute.processes.logits(module, self.inputs(learner, module), rows).float().cpu()
+
+    def teaching_logits(self, learner: Learner, module: nn.Module, rows: Tensor) -> Tensor:
+        """The logits of a model that no longer changes."""
+        if not len(rows) or not isinstance(module, CachesLogits):
+            return self.logits(learner, module, rows)
+        processes = self.compute.processes
+        found = processes.gather(module.cached_logits(self.data, processes.shard(rows)), len(rows))
+        return self._standardised(module, None, found) if self._answers_in_users_units(learner, module) else found
 
     def live(self, lesson: Lesson) -> list[Learner]:
         """Who runs on every batch. A frozen teacher need not, if its stored logits for the clean inputs will do."""

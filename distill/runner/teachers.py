@@ -31,7 +31,7 @@ class StoredLogits:
 
         with store.locked([key] if processes.leads else []):
             if not processes.on_leader(lambda: store.has(key)):
-                logits = self.models.logits(learner, self.models.build(learner, seed, state.model), wanted)
+                logits = self.models.teaching_logits(learner, self.models.build(learner, seed, state.model), wanted)
                 processes.on_leader(lambda: write(logits))
         stored = torch.frombuffer(bytearray((store.path(key) / "logits.bin").read_bytes()), dtype=torch.float32)
         return stored.view(len(wanted), -1)[torch.searchsorted(wanted, rows.contiguous())]

@@ -11,7 +11,8 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from distill.data.dataset import Dataset, Inputs, tensor_digest
+from distill.data.dataset import Dataset, tensor_digest
+from distill.data.tokens import Tokens
 from distill.errors import UserError
 from distill.files import link
 from distill.models.letters import once_per_dataset, raw_texts
@@ -19,7 +20,8 @@ from distill.models.pretrained.hub import NO_REMOTE_CODE, first_line, quietly
 from distill.models.protocol import Seen
 from distill.models.saved import WEIGHTS, read_seen
 from distill.teachers.class_order import teacher_columns
-from distill.teachers.subwords import Subwords, shifted_tokenizer
+from distill.teachers.frozen import Frozen
+from distill.teachers.subwords import shifted_tokenizer, subwords
 from distill.teachers.transformer_layers import block_layers, keep_blocks, position_limit
 
 PROBLEM_TYPES = {
@@ -34,6 +36,7 @@ class HuggingFace(nn.Module):
     """`name` is a model on the Hub or a folder. Without `fine_tune` it must already know the data's classes.
 
     `keep_layers` cuts it down to those of its blocks. `skeleton` reads no weights, for a caller that has them.
+    With no `class_names` it keeps its own classes. `int8` applies only to the outputs that it teaches with.
     """
 
     accepts = ("text",)
@@ -41,7 +44,7 @@ class HuggingFace(nn.Module):
 
     def __init__(
         self,
-        class_names: list[str],
+        class_names: list[str] | None,
         name: str | None = None,
         fine_tune: bool = False,
         max_length: int = 256,
@@ -50,6 +53,7 @@ class HuggingFace(nn.Module):
         task: str = "classification",
         pairs: bool = False,
         skeleton: bool = False,
+        int8: bool = False,
     ) -> None:
         super().__init__()
         if name is None:
@@ -58,13 +62,16 @@ class HuggingFace(nn.Module):
             )
         if max_length < 4:
             raise UserError(f"max_length={max_length} must be at least 4.")
-        self.network, self.tokenizer, untrained = fetch(name, len(class_names) if fine_tune else None, skeleton)
+        self.network, self.tokenizer, untrained = fetch(
+            name, len(class_names) if class_names and fine_tune else None, skeleton
+        )
         if untrained and not fine_tune:
             raise UserError(f"{name} has no trained classifier head. Add teacher.train=true to fine-tune it first.")
         if keep_layers is not None and not skeleton:
             keep_blocks(self.network, keep_layers)
         config = self.network.config
         outputs = [str(config.id2label[output]) for output in range(config.num_labels)]
+        class_names = class_names or outputs
         try:
             columns = teacher_columns(outputs, class_names, class_names if task == "regression" else class_order)
         except UserError:
@@ -74,7 +81,7 @@ class HuggingFace(nn.Module):
         self.register_buffer("columns", torch.tensor(columns))
 
         self.names = dict(zip(columns, class_names, strict=True))
-        self.task, self.pairs = task, pairs
+        self.task, self.pairs, self.int8 = task, pairs, int8
         if len(seen := read_seen(Path(name).expanduser())) and not skeleton:  # The folder is an earlier study's model.
             self.seen = Seen(seen)
 
@@ -92,8 +99,9 @@ class HuggingFace(nn.Module):
         self.max_length = min(max_length, self.tokenizer.model_max_length, position_limit(self.network) or max_length)
         self.marks_second = pairs and getattr(text_config, "type_vocab_size", 0) > 1
         self.mask = nn.Identity()  # Losses on the blocks read the mask of real tokens here.
-        head = [f"{path}:input" for path, part in self.named_modules() if isinstance(part, nn.Linear)][-1:]
-        pooled = dict.fromkeys(("pooled", "hint", "last"), head) if "classifier" in head[0] else {}
+        self.head = [path for path, part in self.network.named_modules() if isinstance(part, nn.Linear)][-1]
+        head = [f"network.{self.head}:input"]
+        pooled = dict.fromkeys(("pooled", "hint", "last"), head) if "classifier" in self.head else {}
         self.layers = pooled | block_layers(self.network, "network", "mask")
         # The weights are saved under the network's own names, so that transformers can open the same file.
         self.register_state_dict_post_hook(_without_prefix)
@@ -102,22 +110,35 @@ class HuggingFace(nn.Module):
         backend = getattr(self.tokenizer, "backend_tokenizer", None)
         words = backend.to_str() if backend else sorted(self.tokenizer.get_vocab().items())
         weights = [value for key, value in self.network.state_dict().items() if not (skeleton or key in untrained)]
-        content = tensor_digest(*weights), words, config.to_json_string(), self.max_length
-        self.digest = hashlib.sha256(repr(content).encode()).hexdigest()
+        self.reading = hashlib.sha256(repr((words, config.to_json_string(), self.max_length)).encode()).hexdigest()
+        self.weights_digest = tensor_digest(*weights)
+        self.digest = hashlib.sha256((self.weights_digest + self.reading).encode()).hexdigest()
         self.train()
 
-    def encode(self, texts: Sequence[str]) -> Inputs:
-        return Subwords.encode(texts, self.tokenizer, self.max_length, self.padding, self.pairs)
+    def encode(self, texts: Sequence[str]) -> Tokens:
+        return subwords(texts, self.tokenizer, self.max_length, self.padding, self.pairs)
 
     def tokenizer_json(self) -> str:
         if not hasattr(self.tokenizer, "backend_tokenizer"):
             raise UserError(f"The tokenizers library cannot run a {type(self.tokenizer).__name__}.")
         return shifted_tokenizer(self.tokenizer.backend_tokenizer, self.max_length).to_str()
 
-    def own_inputs(self, data: Dataset) -> Inputs:
+    def own_inputs(self, data: Dataset) -> Tokens:
         return once_per_dataset(data, self.digest, lambda: self.encode(raw_texts(data)))
 
     def forward(self, tokens: Tensor) -> Tensor:
+        return self.network(**self.arguments(tokens)).logits.index_select(1, self.columns)
+
+    def cached_logits(self, data: Dataset, rows: Tensor) -> Tensor:
+        texts = raw_texts(data)
+        found = self.frozen().outputs([texts[row] for row in rows.tolist()], self.own_inputs(data), rows)
+        return torch.from_numpy(found)[:, self.columns.cpu()]
+
+    def frozen(self) -> Frozen:
+        return Frozen(self.network, self.arguments, (self.reading, self.pairs), self.int8)
+
+    def arguments(self, tokens: Tensor) -> dict[str, Tensor]:
+        """What the network takes for a batch."""
         present = tokens > 0
         inputs = {"input_ids": torch.where(present, tokens - 1, self.padding)}
         # An exported tokenizer may give a text no token at all, and attention needs one.
@@ -125,8 +146,7 @@ class HuggingFace(nn.Module):
         if self.marks_second:
             ends = (inputs["input_ids"] == self.tokenizer.sep_token_id).long()
             inputs["token_type_ids"] = (ends.cumsum(1) > ends).long() * present
-        logits = self.network(**inputs, attention_mask=self.mask(present.float()).long()).logits
-        return logits.index_select(1, self.columns)
+        return inputs | {"attention_mask": self.mask(present.float()).long()}
 
     def save_extras(self, folder: Path) -> None:
         """The folder is then also a model as transformers saves one."""

@@ -2,59 +2,35 @@
 
 import json
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import chain
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-import torch
 from tokenizers import Tokenizer
-from torch import Tensor
 
-from distill.data.dataset import PAIR_SEPARATOR, Inputs, tensor_digest
+from distill.data.dataset import PAIR_SEPARATOR
+from distill.models.letters import OwnTokens
 
 TEXTS_AT_ONCE = 4096
+IDS_ONLY = {"return_attention_mask": False, "return_token_type_ids": False}
 PADDING = "<distill padding \x00>"
 
 
-class Subwords(Inputs):
-    """All texts' token ids end to end, each plus 1, so that 0 is padding here as in every text batch."""
+def subwords(texts: Sequence[str], tokenizer: Any, max_length: int, filler: int, pairs: bool) -> OwnTokens:
+    """Each token's id plus 1, so that 0 is padding here as in every text batch.
 
-    lengths: Tensor
-
-    def __init__(self, ids: Tensor, lengths: Tensor) -> None:
-        self.ids, self.lengths = ids, lengths
-        self.starts = lengths.cumsum(0) - lengths
-        self.form = {"kind": "text", "tokenizer": "huggingface"}
-
-    @classmethod
-    def encode(cls, texts: Sequence[str], tokenizer: Any, max_length: int, filler: int, pairs: bool = False) -> Self:
-        """A text without tokens becomes `filler`, since attention needs something to attend to."""
-        ids, lengths = [np.empty(0, np.int32)], list[int]()
-        for start in range(0, len(texts), TEXTS_AT_ONCE):
-            chunk = list(texts[start : start + TEXTS_AT_ONCE])
-            parts = [[text.partition(PAIR_SEPARATOR)[at] for text in chunk] for at in (0, 2)] if pairs else [chunk]
-            rows = [row or [filler] for row in tokenizer(*parts, truncation=True, max_length=max_length)["input_ids"]]
-            ids.append(np.fromiter(chain.from_iterable(rows), np.int32) + 1)
-            lengths += map(len, rows)
-        return cls(torch.from_numpy(np.concatenate(ids)), torch.tensor(lengths, dtype=torch.int64))
-
-    @cached_property
-    def digest(self) -> str:
-        return tensor_digest(self.ids, self.lengths)
-
-    def __len__(self) -> int:
-        return len(self.lengths)
-
-    def take(self, rows: Tensor) -> Tensor:
-        lengths, device = self.lengths[rows, None], self.ids.device
-        places = torch.arange(int(lengths.max()))
-        inside = places < lengths
-        positions = (self.starts[rows, None] + places) * inside
-        return self.ids[positions.to(device, non_blocking=True)].long() * inside.to(device, non_blocking=True)
-
-    def to(self, device: torch.device) -> Self:
-        return type(self)(self.ids.to(device), self.lengths)
+    A text without tokens becomes `filler`, since attention needs something to attend to.
+    """
+    parts = []
+    for start in range(0, len(texts), TEXTS_AT_ONCE):
+        chunk = list(texts[start : start + TEXTS_AT_ONCE])
+        columns = [[text.partition(PAIR_SEPARATOR)[at] for text in chunk] for at in (0, 2)] if pairs else [chunk]
+        found = tokenizer(*columns, truncation=True, max_length=max_length, **IDS_ONLY)
+        rows = [row or [filler] for row in found["input_ids"]]
+        parts.append((np.fromiter(chain.from_iterable(rows), np.int32) + 1, np.fromiter(map(len, rows), np.int64)))
+    tokens = OwnTokens.joined(parts, np.int32)
+    tokens.form["tokenizer"] = "huggingface"
+    return tokens
 
 
 def shifted_tokenizer(tokenizer: Tokenizer, max_length: int) -> Tokenizer:

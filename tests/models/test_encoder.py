@@ -114,7 +114,7 @@ def test_each_text_is_embedded_once_across_files_and_interruptions(folder, tmp_p
     with pytest.raises(KeyboardInterrupt):
         cached_vectors(encoder, TEXTS)
     np.testing.assert_allclose(cached_vectors(encoder, TEXTS[::-1] * 3)[4::-1], wanted, atol=5e-3)
-    assert sorted(embedded) == sorted(TEXTS)
+    assert sorted(embedded) == sorted(map(str.strip, TEXTS))
     assert not np.allclose(cached_vectors(SentenceEncoder(str(folder), prompt="a1 "), TEXTS), wanted, atol=5e-3)
 
 

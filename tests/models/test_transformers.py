@@ -9,6 +9,8 @@ import distill
 from distill.data.dataset import PAIR_SEPARATOR
 from distill.losses import MiniLM, TinyBERT
 from distill.models.inference import logits
+from distill.teachers import huggingface_head
+from distill.teachers.frozen import Frozen
 from distill.teachers.huggingface import HuggingFace, learning_rate
 from distill.training.forward import Tapped
 
@@ -81,6 +83,62 @@ def test_a_model_with_a_nested_text_config(tmp_path):
     model = HuggingFace(["a", "b"], save(tmp_path, config))
     together, alone = (logits(model, model.encode(texts))[0] for texts in (["good", "bad film 1 2"], ["good"]))
     torch.testing.assert_close(together, alone, atol=1e-5, rtol=0)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+@pytest.mark.parametrize(("int8", "error"), [(False, 1e-5), (True, 0.1)])
+def test_a_frozen_deberta_gives_the_networks_own_logits(tmp_path, int8, error):
+    relative = {"relative_attention": True, "position_buckets": 8, "pos_att_type": ["p2c", "c2p"]}
+    sizes = SMALL | {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 2, "initializer_range": 0.15}
+    config = transformers.DebertaV2Config(**sizes, **relative)
+    model = HuggingFace(None, save(tmp_path, config), int8=int8)
+    texts = ["good " * 30, "", "1 2 3", "bad film 4 5 6 7", "1 2 3", "3 2 1", "bad"]
+    inputs = model.encode(texts)
+    found = torch.from_numpy(model.frozen().outputs(texts, inputs, torch.arange(len(texts))))
+    wanted = logits(model, inputs)
+    assert (wanted[2] - wanted[5]).abs().max() > 1e-3 and wanted.std(0).min() > error
+    torch.testing.assert_close(found, wanted, atol=error, rtol=0)
+    assert bool(model.frozen().rounded) == bool((found - wanted).abs().max() > 1e-5)
+
+
+def test_studies_share_a_teachers_logits_even_after_an_interruption(cli, bert, tmp_path, monkeypatch):
+    monkeypatch.setenv("DISTILL_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("distill.models.pretrained.vectors.TEXTS_AT_ONCE", 8)
+    pd.DataFrame({"text": [" ".join(str(n)) for n in range(50)], "label": [0, 1] * 25}).to_csv(tmp_path / "rows.csv")
+    read, run = [], Frozen._run
+
+    def counting(self, tokens, rows, layer):
+        if len(read) == 40 and not (tmp_path / "stopped").exists():
+            (tmp_path / "stopped").touch()
+            raise OSError("The machine stopped.")
+        read.extend(rows.tolist())
+        return run(self, tokens, rows, layer)
+
+    monkeypatch.setattr(Frozen, "_run", counting)
+    study = "dataset=text_files", f"dataset.train={tmp_path / 'rows.csv'}", "teacher=hf", f"teacher.name={bert}"
+    quick = "strategy=passive", "seeds=1", "trainer.max_steps=1", "linear_reference=false"
+    codes = [cli("train", *study, *quick, f"out={tmp_path / out}").returncode for out in "ab"]
+    assert codes[0] != 0 and codes[1] == 0 and sorted(read) == list(range(50))
+
+
+def test_a_new_head_learns_other_classes_and_notices_a_changed_network(cli, tmp_path):
+    config = transformers.BertConfig(hidden_size=16, num_hidden_layers=1, initializer_range=0.3, **SMALL)
+    rows = [(f"{['good', 'bad', 'film'][n % 3]} " * 4, " ".join(str(n)), "xyz"[n % 3]) for n in range(90)]
+    pd.DataFrame(rows, columns=["a", "b", "label"]).to_csv(tmp_path / "rows.csv", index=False)
+    data = "dataset=text_files", f"dataset.train={tmp_path / 'rows.csv'}", "dataset.text_column=[a,b]"
+    teacher = "teacher=hf_head", f"teacher.name={save(tmp_path / 'network', config)}"
+    quick = "strategy=passive", "seeds=1", "trainer.max_steps=1", "linear_reference=false"
+    done = cli("train", *data, *teacher, *quick, f"out={tmp_path / 'study'}")
+    assert done.returncode == 0, done.stderr
+    result = pd.read_csv(tmp_path / "study/results.csv").query("role == 'teacher'").iloc[0]
+    path = tmp_path / "study" / result.model_path
+    assert result.test_accuracy > 0.9 and list(distill.load_model(path).predict([("bad bad bad bad", "7 7")])) == ["y"]
+
+    config.initializer_range = 0.2
+    save(tmp_path / "network", config)
+    huggingface_head._classifier.cache_clear()  # A new process would read the folder again.
+    with pytest.raises(distill.UserError, match="has changed since"):
+        distill.load_model(path)
 
 
 def tapped(model, name, texts):
