@@ -19,6 +19,12 @@ from distill.runner.references import reference_jobs
 from distill.runner.state import LearnerState
 
 
+def open_study(job: Job) -> Study:
+    """Call this before the job writes to its store, since a folder that has only a store is taken for the user's."""
+    check_study(job.out)
+    return Study.create(job.out)
+
+
 class JobRunner:
     def __init__(self, job: Job) -> None:
         self.job, self.lessons = job, LessonRunner(job)
@@ -36,7 +42,7 @@ class JobRunner:
     def run(self, progress: Progress = lambda done: None) -> list[Result]:
         """Train the seeds that the study lacks, and the study's references. Returns the results of the job's seeds."""
         job, condition = self.job, self.check()
-        study = self.processes.on_leader(self._open_study)
+        study = self.processes.on_leader(partial(open_study, job))
         if job.call:
             condition = self._known_by_behaviour(condition)
         results = self._train(study, condition, progress)
@@ -44,10 +50,6 @@ class JobRunner:
             reference._train(study, reference.check(), lambda done: None)
             self.conditions += reference.conditions
         return results
-
-    def _open_study(self) -> Study:
-        check_study(self.job.out)
-        return Study.create(self.job.out)
 
     def _train(self, study: Study, condition: Condition, progress: Progress) -> list[Result]:
         job, runner, on_leader = self.job, self.lessons, self.processes.on_leader

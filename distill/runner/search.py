@@ -12,6 +12,7 @@ from distill.plan.settings import seed_list
 from distill.results.records import Result
 from distill.runner.lessons import LessonRunner, Progress, part_of
 from distill.runner.record import scored
+from distill.runner.run import open_study
 from distill.tasks.metrics import Metric
 
 BORROWED_SHARE = 0.3  # Where all labels train, the trials hold out this share of them to be scored on.
@@ -35,6 +36,7 @@ def search_weight(job: Job, progress: Progress) -> Job:
     if not splitting.resolved(job.data).validation:
         splitting = replace(splitting, validation=BORROWED_SHARE, select=False)
     runner = LessonRunner(replace(job, splitting=splitting))
+    runner.compute.processes.on_leader(partial(open_study, job))
     setups = [replace(job.setup, options=replace(job.setup.options, weight=weight)) for weight in weights]
     scores = []
     for number, setup in enumerate(setups):

@@ -127,6 +127,12 @@ def test_the_methods_preset_searches_on_its_own_seeds_and_leaves_out_what_cannot
     assert "must differ" in cli("train", "experiment=methods", "condition=kd", "seeds=[1000]", f"out={tmp_path}").stderr
 
 
+def test_a_search_can_begin_a_study(cli, tmp_path):
+    done = cli("train", "strategy=passive", "search.weights=[0.1,1]", "trainer.max_steps=2", *QUICK, f"out={tmp_path}")
+    assert done.returncode == 0, done.stderr
+    assert set(results(tmp_path).seed) == {0, 1}
+
+
 def test_reproduce_digits_judges_the_claims_of_the_figures_that_ran(cli, tmp_path):
     done = cli("reproduce", "digits", "experiment=hard_student", "seeds=3", f"out={tmp_path}")
     assert done.returncode == 0, done.stderr

@@ -47,6 +47,7 @@ def test_the_caps(files):
     data = load(**files(train=TRAIN, test=TEST), vocabulary=3, max_length=1)
     assert batch(data.inputs) == [[1], [2], [1], [1], [1]]
     assert "80.0% of the texts (4) were cut at 1 tokens." in data.notes
+    assert not any("were cut" in note for note in load(**files(train=TRAIN, test=TEST)).notes)
 
 
 def test_without_a_test_file_each_class_is_split_and_its_words_stay_unknown(files):

@@ -140,7 +140,9 @@ def commonest_words(draft: Draft, rows: np.ndarray, most: int) -> list[int]:
 
 def row_notes(corpus: Corpus, draft: Draft, is_test: np.ndarray, kept: np.ndarray, leaks: np.ndarray) -> list[str]:
     tests, cut = int(is_test.sum()), draft.cut[kept]
-    notes = [f"{cut.mean():.1%} of the texts ({cut.sum():,}) were cut at {corpus.max_length} tokens."]
+    notes = []
+    if cut.any():
+        notes.append(f"{cut.mean():.1%} of the texts ({cut.sum():,}) were cut at {corpus.max_length} tokens.")
     if corpus.test is None:
         notes.append(f"{tests:,} labelled texts were held out as every seed's test set.")
     if leaks.any():
