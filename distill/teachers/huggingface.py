@@ -21,7 +21,7 @@ from distill.models.protocol import Seen
 from distill.models.saved import WEIGHTS, read_seen
 from distill.teachers.class_order import teacher_columns
 from distill.teachers.frozen import Frozen
-from distill.teachers.subwords import shifted_tokenizer, subwords
+from distill.teachers.subwords import shifted_tokenizer, similar_lengths, subwords
 from distill.teachers.transformer_layers import block_layers, keep_blocks, position_limit
 
 PROBLEM_TYPES = {
@@ -127,6 +127,20 @@ class HuggingFace(nn.Module):
         return once_per_dataset(data, self.digest, lambda: self.encode(raw_texts(data)))
 
     def forward(self, tokens: Tensor) -> Tensor:
+        # A loss that reads a layer needs the whole batch in one call, and on a GPU calls cost more than padding.
+        if not self.training or tokens.device.type != "cpu" or _has_hooks(self):
+            return self._logits(tokens)
+        widths, order = (
+            ((tokens > 0) * torch.arange(1, tokens.shape[1] + 1))
+            .amax(1)
+            .clamp_min(1)
+            .sort(descending=True, stable=True)
+        )
+        sizes = similar_lengths(widths)
+        groups = zip(order.split(sizes), widths.split(sizes), strict=True)
+        return torch.cat([self._logits(tokens[rows, : own[0]]) for rows, own in groups])[order.argsort()]
+
+    def _logits(self, tokens: Tensor) -> Tensor:
         return self.network(**self.arguments(tokens)).logits.index_select(1, self.columns)
 
     def cached_logits(self, data: Dataset, rows: Tensor) -> Tensor:
@@ -165,6 +179,10 @@ class HuggingFace(nn.Module):
             raise UserError(f"{folder} is incomplete: it has no config.json.")
         arguments.update(name=str(source), skeleton=True)
         return cls(**arguments)
+
+
+def _has_hooks(model: nn.Module) -> bool:
+    return any(part._forward_hooks or part._forward_pre_hooks for part in model.modules())
 
 
 def _without_prefix(module: nn.Module, state: dict[str, Tensor], prefix: str, metadata: Any) -> None:

@@ -6,12 +6,15 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+import torch
 from tokenizers import Tokenizer
+from torch import Tensor
 
 from distill.data.dataset import PAIR_SEPARATOR
 from distill.models.letters import OwnTokens
 
 TEXTS_AT_ONCE = 4096
+TOKENS_WORTH_A_CALL = 150
 IDS_ONLY = {"return_attention_mask": False, "return_token_type_ids": False}
 PADDING = "<distill padding \x00>"
 
@@ -31,6 +34,14 @@ def subwords(texts: Sequence[str], tokenizer: Any, max_length: int, filler: int,
     tokens = OwnTokens.joined(parts, np.int32)
     tokens.form["tokenizer"] = "huggingface"
     return tokens
+
+
+def similar_lengths(lengths: Tensor) -> list[int]:
+    """The sizes of groups to run these falling lengths in. Over half of a random batch is often padding."""
+    spared, cut = ((lengths[0] - lengths) * torch.arange(len(lengths), 0, -1)).max(0)
+    if spared < TOKENS_WORTH_A_CALL:
+        return [len(lengths)]
+    return similar_lengths(lengths[:cut]) + similar_lengths(lengths[cut:])
 
 
 def shifted_tokenizer(tokenizer: Tokenizer, max_length: int) -> Tokenizer:

@@ -12,6 +12,7 @@ from distill.models.inference import logits
 from distill.teachers import huggingface_head
 from distill.teachers.frozen import Frozen
 from distill.teachers.huggingface import HuggingFace, learning_rate
+from distill.teachers.subwords import similar_lengths
 from distill.training.forward import Tapped
 
 transformers = pytest.importorskip("transformers")
@@ -65,6 +66,17 @@ def test_kept_layers_have_the_teachers_weights(bert):
     with pytest.raises(distill.UserError, match="from 0 to 3"):
         HuggingFace(["a", "b"], bert, True, keep_layers=[4])
     assert learning_rate(bert) == 0.0024 and learning_rate(None) == 5e-5
+
+
+def test_training_on_groups_of_similar_length_changes_no_logit(tmp_path):
+    dropout = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
+    config = transformers.BertConfig(hidden_size=8, num_hidden_layers=1, initializer_range=0.5, **dropout, **SMALL)
+    model = HuggingFace(None, save(tmp_path, config))
+    batch = model.encode([f"{n % 10} " * [1, 20, 9][n % 3] for n in range(90)]).take(torch.arange(90))
+    assert similar_lengths((batch > 0).sum(1).sort(descending=True).values) == [30, 30, 30]
+    torch.testing.assert_close(model.train()(batch), model.eval()(batch))
+    pooled = model.layers["pooled"][0]
+    assert len(Tapped(model.train(), [pooled])([batch])[0][pooled]) == 90
 
 
 def test_roberta_reads_up_to_its_last_position(tmp_path):
