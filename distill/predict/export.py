@@ -105,6 +105,8 @@ def convert(module: Served, batch: Tensor, name: str) -> Any:
             )
     except torch.onnx.OnnxExporterError as error:
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        if torch.__version__ < "2.14" and any(isinstance(layer, nn.RNNBase) for layer in module.modules()):
+            cause = f"PyTorch {torch.__version__} cannot vary a recurrent layer's length. Use PyTorch 2.14 or later."
         raise UserError(f"This model cannot be converted to ONNX: {cause}") from error
     ClearMetadataAndDocStringPass()(program.model)  # The exporter's notes hold paths of this computer.
     return program.model_proto

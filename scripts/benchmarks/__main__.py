@@ -96,6 +96,8 @@ def main() -> int:
     arguments = parse()
     import torch
 
+    from distill.runner.environment import environment
+
     rows, notes, failed = [], [], False
     with tempfile.TemporaryDirectory() as scratch:
         others = arguments.other_tools, arguments.tools, arguments.setfit_iterations
@@ -110,7 +112,8 @@ def main() -> int:
                 notes.append(f"FAILED {name}: {error}")
                 failed = True
     if rows:
-        title = f"torch {torch.__version__}, {torch.get_num_threads()} threads; ratio = baseline / ours"
+        hardware = environment(torch.device(arguments.device), 1)["device"]
+        title = f"{hardware}, torch {torch.__version__}, {torch.get_num_threads()} threads; ratio = baseline / ours"
         print_table(pd.DataFrame(map(shown, rows)), title)
     if arguments.quick:
         notes.append("With --quick the runs are too short for these figures to mean much.")

@@ -84,7 +84,7 @@ class Bench:
         return Path(tempfile.mkdtemp(dir=self.scratch))
 
     def steps(self, full: int) -> int:
-        return max(2, full // 20) if self.quick else full
+        return min(10, max(2, full // 20)) if self.quick else full
 
     def data(self) -> Path:
         return (self.data_dir or default_data_dir()).absolute()

@@ -25,9 +25,9 @@ def _plain_mlp_ms(steps: int, device: str) -> float:
 
 
 def compare(bench: Bench, device: str) -> list[dict]:
-    steps = bench.steps(1000)
+    steps = bench.steps(2000)
     mlp = bench.train("seeds=10", f"trainer.max_steps={steps}", device=device).step_ms()
-    cnn = text.train(bench, "textcnn", "ag_news", device=device).step_ms()
+    cnn = text.train(bench, "textcnn", "ag_news", f"trainer.max_steps={steps}", device=device).step_ms()
     data = stock_text.load("ag_news", bench.data())
     plain_cnn = stock_text.step_ms("plain", "textcnn", "student", data, bench.steps(200), device)
     return [

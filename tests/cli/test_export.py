@@ -89,6 +89,7 @@ def test_int8_is_served_without_torch_in_a_quarter_of_the_space(check_served, tm
     assert description["classes"] == CLASSES and description.items() >= TEXT.items()
 
 
+@pytest.mark.skipif(torch.__version__ < "2.14", reason="PyTorch 2.11 cannot export an LSTM for texts of any length")
 def test_an_lstm_is_served_without_torch(check_served, tmp_path):
     save(tmp_path, TextLSTM, TEXT, width=4, hidden=3)
     check_served()
