@@ -1,6 +1,7 @@
 """Figures in one style. A notebook's own matplotlib settings are left as they are."""
 
 import warnings
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +22,11 @@ STYLE: Any = {
     "axes.spines.right": False,
     "xtick.labelsize": 9,
     "ytick.labelsize": 9,
-    "text.parse_math": False,  # so a log axis needs a plain formatter
+    "text.parse_math": False,  # Users' text stays text, and so a log axis needs a plain formatter.
     "text.usetex": False,
     "figure.autolayout": False,
     "figure.constrained_layout.use": False,
-    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
 }
 
 
@@ -36,18 +37,28 @@ def new_figure(rows: int = 1, columns: int = 1, size: tuple[float, float] = (6.4
         return figure, figure.subplots(rows, columns, squeeze=False)
 
 
-def save_figure(figure: Figure, path_without_suffix: Path) -> Path:
-    """Write the figure as PNG and PDF, and return the PNG's path."""
-    png, pdf = Path(f"{path_without_suffix}.png"), Path(f"{path_without_suffix}.pdf")
+def new_panels(count: int, across: int, size: tuple[float, float], border: float = 0) -> tuple[Figure, np.ndarray]:
+    """`count` panels of `size` inches each, in rows of at most `across`. The grid's spare places are hidden."""
+    rows, columns = ceil(count / across), min(count, across)
+    figure, grid = new_figure(rows, columns, (border + size[0] * columns, border + size[1] * rows))
+    for spare in grid.flat[count:]:
+        spare.set_visible(False)
+    return figure, grid
+
+
+def save_figure(figure: Figure, path_without_suffix: Path, pdf: bool = True) -> Path:
+    """Write the figure as PNG and, for use in a paper, as PDF. Returns the PNG's path."""
+    png = Path(f"{path_without_suffix}.png")
     with rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         for text in figure.findobj(Text):
             text.set_parse_math(False)
-        if layout := figure.get_layout_engine():  # once, not once for each file
+        if layout := figure.get_layout_engine():  # Otherwise each file would lay it out again.
             layout.execute(figure)
             figure.set_layout_engine(None)
         with atomic(png) as scratch:
             figure.savefig(scratch, format="png")
-        with atomic(pdf) as scratch:
-            figure.savefig(scratch, format="pdf", metadata={"CreationDate": None})
+        if pdf:
+            with atomic(png.with_suffix(".pdf")) as scratch:
+                figure.savefig(scratch, format="pdf", metadata={"CreationDate": None})
     return png

@@ -48,9 +48,13 @@ class Page:
         self._blocks.append({"kind": "figure", "image": image, "text": caption, "links": links})
 
     def write(self, path: Path) -> None:
-        source = files("distill.analysis").joinpath("page.html.jinja").read_text(encoding="utf-8")
-        template = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)
-        write_text(Path(path), template.render(title=self.title, blocks=self._blocks))
+        write_html(Path(path), "analysis/page.html.jinja", title=self.title, blocks=self._blocks)
+
+
+def write_html(path: Path, template: str, **values: Any) -> None:
+    """`template` is a path within the package. The values are escaped."""
+    environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    write_text(path, environment.from_string((files("distill") / template).read_text("utf-8")).render(values))
 
 
 def cells(frame: pd.DataFrame) -> list[list[str]]:

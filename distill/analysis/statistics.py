@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import exp, hypot, inf, log, sqrt
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -65,6 +66,13 @@ def sequential_t(count: int, alpha: float) -> float:
     total = count + PRIOR_PRECISION
     ratio = total * (1 - (alpha**2 * PRIOR_PRECISION / total) ** (1 / count))
     return sqrt(ratio * (count - 1) / (count - ratio)) if ratio < count else inf
+
+
+def wilson(share: Any, count: Any) -> tuple[Any, Any]:
+    """The 95 % limits of a share of `count` cases, or of arrays of them. They stay apart at a share of 0 or 1."""
+    z = ndtri(1 - ALPHA / 2)
+    centre, radius = count * share + z**2 / 2, z * np.sqrt(count * share * (1 - share) + z**2 / 4)
+    return np.clip((centre - radius) / (count + z**2), 0, share), np.clip((centre + radius) / (count + z**2), share, 1)
 
 
 def holm(p_values: Sequence[float]) -> Sequence[float]:

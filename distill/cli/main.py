@@ -1,6 +1,7 @@
 """The `distill` command: finds the subcommand and turns a user's mistake into one message."""
 
 import argparse
+import atexit
 import gc
 import shlex
 import sys
@@ -36,7 +37,9 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--version", action="version", version=f"distill {__version__}")
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="see `distill COMMAND --help`")
     command = parser.parse_args(arguments[:1] or ["--help"]).command
-    gc.set_threshold(100_000)  # by default, collections walk PyTorch's modules for a quarter of a short run
+    # By default, collections walk the libraries' modules for a quarter of a short run, and again at its exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if "" not in sys.path:  # A config may name code in the working directory.
         sys.path.append("")
     try:

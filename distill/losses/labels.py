@@ -16,11 +16,6 @@ def check_smoothing(smoothing: float) -> None:
         raise UserError(f"Label smoothing must be between 0 and 1, not {smoothing}.")
 
 
-def is_label(labels: Tensor, logits: Tensor) -> Tensor:
-    """One-hot rows of booleans; all false for an unlabelled example."""
-    return labels.unsqueeze(-1) == torch.arange(logits.shape[-1], device=logits.device)
-
-
 @stackable
 @serves("classification")
 def cross_entropy(student: Tensor, labels: Tensor, smoothing: float = 0.0) -> Tensor:

@@ -10,7 +10,6 @@ from torch import Tensor
 from distill.data.dataset import UNLABELED
 from distill.errors import UserError, require
 from distill.losses.common import TINY, alike, check_positive, serves, stackable
-from distill.losses.labels import is_label
 from distill.tasks.task import CLASSIFICATION, Task
 
 
@@ -111,7 +110,7 @@ def check_classes(logits: Tensor, loss: str, with_two: str = "") -> None:
 
 def split_at_label(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     """The two logits of (label, any other class), and the logits without the label's."""
-    rest = logits.masked_fill(is_label(labels, logits), -math.inf)
+    rest = logits.masked_fill(labels.unsqueeze(-1) == torch.arange(logits.shape[-1], device=logits.device), -math.inf)
     return torch.cat([logits.gather(-1, labels.unsqueeze(-1)), rest.logsumexp(-1, keepdim=True)], -1), rest
 
 

@@ -4,7 +4,7 @@ from importlib.resources import files
 from typing import Any
 
 import numpy as np
-from omegaconf import OmegaConf
+import yaml
 
 from distill.mastery.net import Net
 
@@ -12,7 +12,7 @@ Estimate = tuple[float, float, float]  # a value and its 95 % interval
 
 
 def declared() -> Any:
-    return OmegaConf.to_container(OmegaConf.create((files("distill.conf") / "claims/mastery.yaml").read_text("utf-8")))
+    return yaml.safe_load((files("distill.conf") / "claims/mastery.yaml").read_bytes())
 
 
 def post_net() -> Net:

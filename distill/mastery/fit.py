@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from distill.errors import UserError
+from distill.errors import UserError, require
 from distill.mastery import em
 from distill.mastery.intervals import intervals
 from distill.mastery.net import Net
@@ -54,8 +54,7 @@ def fit(
     max_iterations: int = em.MAX_ITERATIONS,
 ) -> Fit:
     """The maximum-likelihood net. Of several numbers of classes, the one with the lowest BIC is kept."""
-    if not 1 <= restarts <= MAX_RESTARTS:
-        raise UserError(f"The number of restarts must be from 1 to {MAX_RESTARTS}; got {restarts}.")
+    check_restarts(restarts)
     warnings = []
     answers = dict(zip(outcomes.exercises, outcomes.answers(axis=0), strict=True))
     if empty := [name for name, count in answers.items() if not count]:
@@ -84,6 +83,10 @@ def fit(
     result = Fit(net, outcomes, runs[chosen], candidates, warnings)
     warnings += _doubts(result)
     return result
+
+
+def check_restarts(restarts: int) -> None:
+    require(1 <= restarts <= MAX_RESTARTS, f"The number of restarts must be from 1 to {MAX_RESTARTS}; got {restarts}.")
 
 
 def to_net(parameters: np.ndarray, outcomes: Outcomes, correlation: float | None = None) -> Net:

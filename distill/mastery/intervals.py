@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import sparse
 
+from distill.analysis.statistics import wilson
 from distill.mastery.em import FLOOR
 from distill.mastery.net import Net
 from distill.mastery.outcomes import Cells, Counts, Indicators, Outcomes
 
-Z = 1.959964  # 95 %
 JOINT_PARAMETERS = 600  # the information matrix is inverted in blocks of about this size
 
 
@@ -26,9 +26,7 @@ def intervals(net: Net, outcomes: Outcomes) -> tuple[np.ndarray, np.ndarray]:
         columns = np.r_[0, 1 + np.arange(len(net.exercises))[first : first + group]]
         found = _effective_size(estimate[:, columns], evidence[:, first : first + group], posterior)
         size[:, columns] = np.minimum(size[:, columns], found)
-    centre = (size * estimate + Z**2 / 2) / (size + Z**2)
-    radius = Z * np.sqrt(size * estimate * (1 - estimate) + Z**2 / 4) / (size + Z**2)
-    return np.clip(centre - radius, 0, estimate), np.clip(centre + radius, estimate, 1)
+    return wilson(estimate, size)
 
 
 def _effective_size(estimate: np.ndarray, cells: Cells | Counts, posterior: np.ndarray) -> np.ndarray:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from distill.analysis.figures import COLORS, new_figure, save_figure
 from distill.analysis.page import Page
@@ -16,6 +15,7 @@ from distill.mastery.fit import RESTARTS, SAME_MAXIMUM, fit, to_net
 from distill.mastery.net import Net
 from distill.mastery.outcomes import Outcomes
 from distill.mastery.report import with_interval
+from distill.results.runs import mean_and_margin
 
 
 def _flat(net: Net) -> np.ndarray:
@@ -23,8 +23,8 @@ def _flat(net: Net) -> np.ndarray:
 
 
 def _over_seeds(values: np.ndarray) -> Estimate:
-    radius = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values) if len(values) > 1 else np.nan
-    return values.mean(), values.mean() - radius, values.mean() + radius
+    mean, margin = map(float, mean_and_margin(values))
+    return mean, mean - margin, mean + margin
 
 
 def _equally_good(outcomes: Outcomes, seed: int) -> np.ndarray:

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-STATUSES = MASTERED, NOT_YET, TOO_LITTLE = "mastered", "not yet", "too little evidence"
+MASTERED = "mastered"
+STATUSES = MASTERED, "not yet", "too little evidence"
 SURE, FAIRLY_SURE = 0.9, 0.75
 LEAST_ANSWERS = 3  # With fewer, the probability says more about other learners than about this one.
 MANY_ANSWERS = 20  # With as many, more answers would hardly settle a doubt.

@@ -3,15 +3,13 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
-from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from jinja2 import Environment
 
+from distill.analysis.page import write_html
 from distill.data.tables.write import write_csv
-from distill.files import write_text
 from distill.mastery.fit import Fit
 from distill.mastery.report import exercise_table, warnings
 from distill.mastery.status import RULE, STATUSES
@@ -42,9 +40,9 @@ def write_topics(result: Topics, out: Path, title: str, notes: list[str]) -> pd.
     )
     rows = [shown[at : at + len(topics)] for at in range(0, len(shown), len(topics))]
     rows.sort(key=lambda row: _alphabetical(str(row[0]["learner"])))
-    source = files("distill.mastery").joinpath("topics.html.jinja").read_text(encoding="utf-8")
-    page = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)
-    text = page.render(
+    write_html(
+        out / "report.html",
+        "mastery/topics.html.jinja",
         title=title,
         learners=learners,
         overview=zip(overview.to_numpy().tolist(), map(_shares_right, result.fits.values()), strict=True),
@@ -56,7 +54,6 @@ def write_topics(result: Topics, out: Path, title: str, notes: list[str]) -> pd.
         doubts=doubts(result),
         notes=[RULE, sharing_note(result), *notes],
     )
-    write_text(out / "report.html", text)
     return overview
 
 

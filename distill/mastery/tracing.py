@@ -9,7 +9,7 @@ import pandas as pd
 from distill.errors import UserError
 from distill.mastery import baum_welch
 from distill.mastery.baum_welch import NAMES
-from distill.mastery.fit import MAX_RESTARTS
+from distill.mastery.fit import check_restarts
 from distill.mastery.outcomes import Log, row_slices
 from distill.mastery.status import statuses
 
@@ -47,8 +47,7 @@ def fit_tracer(
     log: Log, forgets: bool = True, restarts: int = RESTARTS, seed: int = 0, smoothing: float = SMOOTHING
 ) -> Tracer:
     """Fit every skill. With no `smoothing`, the result is the maximum of the likelihood."""
-    if not 1 <= restarts <= MAX_RESTARTS:
-        raise UserError(f"The number of restarts must be from 1 to {MAX_RESTARTS}; got {restarts}.")
+    check_restarts(restarts)
     if not 0 <= smoothing < np.inf:
         raise UserError(f"The smoothing is a number of cases, from 0; got {smoothing:g}.")
     if not len(log.correct):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from distill.analysis.figures import COLORS, new_figure, save_figure
+from distill.analysis.figures import COLORS, new_panels, save_figure
 from distill.analysis.page import Page
 from distill.data.tables.write import write_csv
 from distill.mastery import plots
@@ -15,13 +15,7 @@ from distill.mastery.status import RULE, STATUSES, SURE, tally
 from distill.mastery.tracing import LEAST_GAIN, MOST_SLIP, Trace
 from distill.wording import listed
 
-TRACE_FILES = [
-    "skills.csv",
-    "learners.csv",
-    "trajectories.csv",
-    "report.html",
-    *plots.files("learning", "trajectories"),
-]
+TRACE_FILES = ["skills.csv", "learners.csv", "trajectories.csv", "report.html", "learning.png", "trajectories.png"]
 PANELS, ACROSS = 6, 3
 PLOTTED_ANSWERS = 30
 TABULATED = 300  # skills.csv has them all.
@@ -77,13 +71,16 @@ def _warnings(trace: Trace) -> list[str]:
 
 
 def _panels(titles: list[str], x: str, y: str) -> tuple:
-    rows, columns = -(-len(titles) // ACROSS), min(len(titles), ACROSS)
-    figure, axes = new_figure(rows, columns, size=(1 + 2.5 * columns, 1 + 1.9 * rows))
-    for panel in axes.flat[len(titles) :]:
-        panel.remove()
+    figure, axes = new_panels(len(titles), ACROSS, (2.5, 2), border=1)
+    # The margins are fixed, since measuring the labels takes as long as fitting the model.
+    (width, height), spacing = figure.get_size_inches(), {"wspace": 0.2, "hspace": 0.45}
+    figure.set_layout_engine(None)
+    figure.subplots_adjust(
+        left=0.75 / width, bottom=0.65 / height, right=1 - 0.2 / width, top=1 - 0.5 / height, **spacing
+    )
     for panel, title in zip(axes.flat, titles, strict=False):
-        panel.set_title(title, fontsize=9)
-        panel.set_ylim(-0.05, 1.05)
+        panel.set_title(title, fontsize=9, y=1)
+        panel.set(ylim=(-0.05, 1.05), yticks=[0, 0.5, 1])
         panel.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     figure.supxlabel(x, fontsize=10)
     figure.supylabel(y, fontsize=10)
@@ -100,7 +97,7 @@ def _plot_learning(trace: Trace, path: Path) -> Path:
         means = by_number.mean()[by_number.size() >= min(5, by_number.size().max())]
         panel.plot(means.seen, "o", markersize=3, color=COLORS[0])
         panel.plot(means.expected, color=COLORS[1])
-    return save_figure(figure, path)
+    return save_figure(figure, path, pdf=False)
 
 
 def _plot_trajectories(trace: Trace, path: Path) -> Path:
@@ -122,4 +119,4 @@ def _plot_trajectories(trace: Trace, path: Path) -> Path:
         panel.scatter(
             *points, 14, np.where(trace.log.correct[rows], COLORS[0], "#ffffff"), edgecolors=COLORS[0], zorder=3
         )
-    return save_figure(figure, path)
+    return save_figure(figure, path, pdf=False)

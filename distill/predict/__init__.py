@@ -30,18 +30,9 @@ def predict(
     source, out = Path(source), Path(out)
     if out.suffix.lower() != ".csv" or out.is_dir():
         raise UserError(f"The predictions are a CSV file, so {out} must be a file's name that ends in .csv.")
-    rows = 0
-
-    def counted(frames: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        nonlocal rows
-        for frame in frames:
-            rows += len(frame)
-            yield frame
-
     with output_files("predict", out, inputs=[source]):
         saved = load_model(model, allow)
-        write_csv(out, counted(predictions(saved, source, text_column=text_column, keep=keep, top=top, device=device)))
-    return rows
+        return write_csv(out, predictions(saved, source, text_column=text_column, keep=keep, top=top, device=device))
 
 
 def predictions(

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binomtest
 
 from distill.analysis.figures import COLORS, new_figure, save_figure
 from distill.analysis.page import Page
+from distill.analysis.statistics import wilson
 from distill.data.tables.write import write_csv
 from distill.files import write_json
 from distill.predict.evaluate import Evaluation, joined
@@ -63,7 +63,7 @@ def summary(evaluation: Evaluation, metrics: dict[str, Any]) -> list[str]:
         return [*sentences, f"No threshold gives {wanted} on these rows."]
     _, confidence, right = joined(evaluation.picks)
     kept = right[confidence >= metrics["threshold"]]
-    low, high = binomtest(int(kept.sum()), len(kept)).proportion_ci(method="wilson")
+    low, high = wilson(kept.mean(), len(kept))
     return [
         *sentences,
         f"For {wanted}, accept a prediction whose probability is at least {metrics['threshold']}. That covers "

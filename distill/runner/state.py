@@ -34,7 +34,7 @@ States = dict[Learner, LearnerState]  # One seed's.
 
 
 def write_record(folder: Path, record: dict[str, Any], outputs: Sequence[dict[str, Tensor]]) -> None:
-    """`record` has the lesson's "error", "seconds" and "labels", and an entry in "learners" for each of `outputs`."""
+    """`record` has the lesson's "error" and "seconds", and an entry in "learners" for each of `outputs`."""
     (folder / RECORD).write_text(json.dumps(record))
     flat = {f"{number} {split}": own[split].clone() for number, own in enumerate(outputs) for split in own}
     (folder / OUTPUTS).write_bytes(safetensors.torch.save({name: values.contiguous() for name, values in flat.items()}))

@@ -107,6 +107,19 @@ def test_meaningless_input_is_refused(call, message):
         call()
 
 
+@pytest.mark.parametrize("triples", [1, 100, 10_000])
+def test_rkd_follows_its_definition_however_many_triples_it_takes_at_once(monkeypatch, triples):
+    def angles(points):
+        sides = F.normalize(points[None] - points[:, None], dim=2) * (1 - torch.eye(len(points)))[..., None]
+        return sides @ sides.mT
+
+    monkeypatch.setattr("distill.losses.relations.TRIPLES_AT_ONCE", triples)
+    student, teacher = normal(7, 2).double(), normal(7, 3, seed=1).double()
+    value, gradient = evaluate(losses.rkd, student, teacher, distance_weight=0, angle_weight=1)
+    wanted = evaluate(lambda own, target: F.smooth_l1_loss(angles(own), angles(target)), student, teacher)
+    assert value == pytest.approx(wanted[0]) and torch.allclose(gradient, wanted[1])
+
+
 def test_rkd_on_one_example_equal_rows_and_a_large_offset():
     value, gradient = evaluate(losses.rkd, normal(1, 4), normal(1, 6))
     assert value == 0 and not gradient.any()

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from distill.analysis.ancova.model import Ancova
-from distill.analysis.figures import COLORS, new_figure, save_figure
+from distill.analysis.figures import COLORS, new_panels, save_figure
 from distill.analysis.page import Page
 from distill.data.tables.write import write_csv
 
@@ -87,9 +87,8 @@ def _p(p: float) -> str:
 def _plot(result: Ancova, path: Path) -> Path:
     groups = list(result.means.group.unique())
     width = float(np.clip(0.4 + 0.95 * len(groups), 2.3, 9))
-    columns = min(len(result.tests), max(int(9.5 // width), 1))
-    rows = -(-len(result.tests) // columns)
-    figure, axes = new_figure(rows, columns, size=(max(width * columns, 3.2), 3.1 * rows))
+    across = max(int(9.5 // width), 1)
+    figure, axes = new_panels(len(result.tests), across, (width if len(result.tests) > 1 else max(width, 3.2), 3.1))
     for panel, test in zip(axes.flat, result.tests.itertuples(), strict=False):
         means = result.means[result.means.outcome == test.outcome]
         colors = [COLORS[groups.index(group) % len(COLORS)] for group in means.group]
@@ -101,6 +100,4 @@ def _plot(result: Ancova, path: Path) -> Path:
         panel.set_title(f"{fill(str(test.outcome), 24, max_lines=3, placeholder='…')} {stars}".strip(), fontsize=10)
     for panel in axes[:, 0]:
         panel.set_ylabel("Adjusted mean" if result.covariates else "Mean")
-    for panel in axes.flat[len(result.tests) :]:
-        panel.set_visible(False)
     return save_figure(figure, path)

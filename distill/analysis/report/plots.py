@@ -113,10 +113,14 @@ def axis_label(split: str, metric: Metric) -> str:
 def _zoom_past_start(axes: Axes, segments: list[Segment], scale: float) -> None:
     """Fit the axis to the trained models. An untrained one's score would flatten every difference."""
     if segments and all(len(segment.x) > 5 for segment in segments):
-        edges = [(one.mean + side * np.nan_to_num(one.margin))[1:] for one in segments for side in (-1, 1)]
-        values = scale * np.concatenate(edges)
-        if 0 < (span := np.ptp(values)) < np.inf:
-            axes.set_ylim(values.min() - span / 20, values.max() + span / 20)
+        zoom_to(axes, *scale * np.hstack([(one.mean[1:], one.margin[1:]) for one in segments]))
+
+
+def zoom_to(axes: Axes, mean: np.ndarray, margin: np.ndarray) -> None:
+    """Fit the vertical axis to these values and their intervals."""
+    edges = np.concatenate([mean + side * np.nan_to_num(margin) for side in (-1, 1)])
+    if len(edges := edges[np.isfinite(edges)]) and (span := np.ptp(edges)):
+        axes.set_ylim(edges.min() - span / 20, edges.max() + span / 20)
 
 
 def draw_band(axes: Axes, segment: Segment, scale: float, color: str, style: str = "-", marker: str = "") -> None:

@@ -1,14 +1,14 @@
 """A swept setting on the x axis: a line with its band for each condition, and a panel for each data set."""
 
-from math import ceil, inf
+from math import inf
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from distill.analysis.figures import COLORS, new_figure
-from distill.analysis.report.plots import add_legend, axis_label, wrap
+from distill.analysis.figures import COLORS, new_panels
+from distill.analysis.report.plots import add_legend, axis_label, wrap, zoom_to
 from distill.analysis.sections import Section
 from distill.results.runs import RunSet
 from distill.results.settings import is_number, setting
@@ -36,9 +36,7 @@ def lines(section: Section, dataset: str) -> dict[str, dict[str, RunSet]]:
 
 def sweep_figure(section: Section) -> Figure:
     panels = {dataset: lines(section, dataset) for dataset in section.datasets}
-    across = min(len(panels), PANELS_ACROSS)
-    down = ceil(len(panels) / across)
-    figure, grid = new_figure(down, across, (max(7, 4.2 * across), 3.4 * down))
+    figure, grid = new_panels(len(panels), PANELS_ACROSS, (4.2 if len(panels) > 1 else 7, 3.4))
     styles = _styles({label: next(iter(line.values())) for own in panels.values() for label, line in own.items()})
     for axes, (dataset, own) in zip(grid.flat, panels.items(), strict=False):
         places = _lay_out(axes, x_values(section))
@@ -49,15 +47,10 @@ def sweep_figure(section: Section) -> Figure:
             axes.plot(list(found), mean, **styles[label] | ({"marker": ""} if "" in line else {}))
         # The majority guess would flatten all other lines, so it may lie off the scale.
         drawn = [runs for line in own.values() for runs in line.values() if runs.condition.strategy != "majority"]
-        scores = section.metric.scale * np.array([runs.score(section.metric) for runs in drawn]).reshape(-1, 2)
-        edges = np.concatenate([scores[:, 0] + side * np.nan_to_num(scores[:, 1]) for side in (-1, 1)])
-        if len(edges := edges[np.isfinite(edges)]) and (span := np.ptp(edges)):
-            axes.set_ylim(edges.min() - span / 20, edges.max() + span / 20)
+        zoom_to(axes, *section.metric.scale * np.array([runs.score(section.metric) for runs in drawn]).reshape(-1, 2).T)
         axes.set(title=wrap(dataset), xlabel=section.x)
     for axes in grid[:, 0]:
         axes.set_ylabel(axis_label("test", section.metric))
-    for axes in grid.flat[len(panels) :]:
-        axes.set_visible(False)
     add_legend(figure, [(label, Line2D([], [], **style)) for label, style in styles.items()])
     return figure
 

@@ -30,7 +30,7 @@ def load(
         raise UserError(f"dataset.size={size} must be from 1 to {LARGEST_SIZE} pixels.")
     train, notes = Path(train).expanduser(), list[str]()
     paths, names = labelled_files(train, notes)
-    classes, train_count = sorted(set(names), key=class_key), len(paths)
+    classes, train_count = sorted(set(names), key=numbers_first), len(paths)
     if len(classes) < 2:
         raise UserError(f"{train} needs at least 2 sub-folders of images, one per class; it has only {classes[0]!r}.")
     shape = (3, *[size or natural_size(paths)] * 2)
@@ -78,7 +78,7 @@ def load(
     )
 
 
-def class_key(name: str) -> tuple[bool, int, str]:
+def numbers_first(name: str) -> tuple[bool, int, str]:
     """Numbers by value, then words."""
     return not name.isdecimal(), int(name) if name.isdecimal() else 0, name
 
