@@ -91,3 +91,18 @@ def trained_lessons(monkeypatch):
 
     monkeypatch.setattr(Loop, "run", counted)
     return names
+
+
+@pytest.fixture(scope="session")
+def save_tiny_bert():
+    """Saves a random BERT of one block, and a tokenizer of these words. `options` change its config."""
+    transformers = pytest.importorskip("transformers")
+
+    def save(folder, words, kind="BertModel", special=("[PAD]", "[CLS]", "[SEP]", "[UNK]", "[MASK]"), **options):
+        vocabulary = {word: number for number, word in enumerate([*special, *words])}
+        sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+        config = transformers.BertConfig(vocab_size=len(vocabulary), initializer_range=0.5, **sizes, **options)
+        getattr(transformers, kind)(config).save_pretrained(folder)
+        transformers.BertTokenizer(vocab=vocabulary).save_pretrained(folder)
+
+    return save

@@ -18,7 +18,7 @@ import numpy as np
 import torch
 
 from distill.data.dataset import tensor_digest
-from distill.files import file_digest
+from distill.files import cache_dir, file_digest, write_text
 from distill.recipe import Recipe
 
 LIBRARIES = {"distill", "torch", "torchvision", "numpy", "scipy", "pandas", "sklearn", "transformers", "timm"}
@@ -50,7 +50,15 @@ def training_code() -> str:
     """A hash of distill's code that trains. The store reuses a lesson only while this is the same."""
     root = Path(__file__).parents[1]
     paths = [root / "seeding.py", *(path for part in TRAINING_CODE for path in (root / part).rglob("*.py"))]
-    return fingerprint(sorted(_syntax_digest(path.read_bytes()) for path in paths), str(torch.__version__))
+    sources = sorted(path.read_bytes() for path in paths)
+    # Parsing them takes a second, so the result is kept under a hash of their bytes.
+    known = cache_dir() / "code" / hashlib.sha256(repr([sys.version, sources]).encode()).hexdigest()
+    with contextlib.suppress(OSError, ValueError):
+        return fingerprint(known.read_text(), str(torch.__version__))
+    digest = fingerprint(sorted(map(_syntax_digest, sources)))
+    with contextlib.suppress(OSError):
+        write_text(known, digest)
+    return fingerprint(digest, str(torch.__version__))
 
 
 class _Description:

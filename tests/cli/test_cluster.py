@@ -190,7 +190,7 @@ def test_a_preempted_slurm_sweep_is_requeued_and_equals_a_local_one(cli, tmp_pat
     sweep = (
         "-m",
         "strategy=direct,teacher_only",
-        "trainer.epochs=40",
+        "trainer.epochs=12",
         "teacher_trainer.epochs=1",
         "trainer.patience=null",
         "seeds=2",

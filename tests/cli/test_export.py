@@ -95,13 +95,8 @@ def test_an_lstm_is_served_without_torch(check_served, tmp_path):
     check_served()
 
 
-def test_a_transformer_is_served_without_torch(check_served, tmp_path):
-    transformers = pytest.importorskip("transformers")
-    words = ["[PAD]", "[CLS]", "[SEP]", "[UNK]", "[MASK]", *WORDS]
-    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
-    config = transformers.BertConfig(vocab_size=len(words), initializer_range=0.5, **sizes)
-    transformers.BertModel(config).save_pretrained(tmp_path / "bert")
-    transformers.BertTokenizer(vocab={word: id for id, word in enumerate(words)}).save_pretrained(tmp_path / "bert")
+def test_a_transformer_is_served_without_torch(check_served, save_tiny_bert, tmp_path):
+    save_tiny_bert(tmp_path / "bert", WORDS)
     save(tmp_path, HuggingFace, TEXT, name=str(tmp_path / "bert"), fine_tune=True, max_length=20)
     check_served()
 

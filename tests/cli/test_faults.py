@@ -18,44 +18,50 @@ from tests.cli.test_cluster import assert_same_studies
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
-# Each attempt is a fork of one process that has done the imports, so the moments fall in the work itself.
+# Each attempt is a fork of the process that trained the unbroken study. It kills itself at a random one of its changes
+# to the study's files, so the moments do not depend on the machine's speed. Attempts go on until one finishes.
 KILLER = """
-import os, pathlib, random, signal, sys, time
-import torch._dynamo, distill.cli.job, distill.cli.train
+import itertools, os, random, signal, sys
+import distill.cli.launch
 from distill.cli.main import main
 
-out, moments, in_a_save = pathlib.Path(sys.argv[-1].removeprefix("out=")), random.Random(0), 0
-saving = lambda: set(out.glob("store/checkpoints/*/.partial-*"))
-for attempt in range(20):
-    left_over = saving()
+out, moments = sys.argv[-1].removeprefix("out="), random.Random(0)
+distill.cli.launch._report = lambda *arguments: 0
+main([*sys.argv[1:-2], f"out={out}-unbroken"])
+
+def count_down(event, arguments):
+    writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+    if (writes or event in ("os.rename", "os.link")) and str(arguments[0]).startswith(out) and next(left) == 0:
+        print(arguments[0], flush=True)
+        if writes:  # The file is made or emptied, and nothing is written to it.
+            os.open(arguments[0], arguments[2])
+        os.kill(os.getpid(), signal.SIGKILL)
+
+for attempt in itertools.count():
+    left = itertools.count(moments.randrange(10, 70 + 6 * attempt), -1)
     if not (child := os.fork()):
+        sys.addaudithook(count_down)
         main(sys.argv[1:])
         os._exit(0)
-    # Processor time, so that a busy machine does not move the moments.
-    moment, stat = moments.uniform(0.1, 1.0), pathlib.Path(f"/proc/{child}/stat")
-    while (fields := stat.read_text().rpartition(")")[2].split())[0] != "Z":
-        if (int(fields[11]) + int(fields[12])) / 100 >= moment and (attempt % 3 or saving() - left_over):
-            break
-        time.sleep(0.001)
-    os.kill(child, signal.SIGKILL)
-    assert os.waitpid(child, 0)[1] == signal.SIGKILL, "the sweep ended before its last kill"
-    in_a_save += bool(saving() - left_over)
-print(in_a_save)
+    if (status := os.waitpid(child, 0)[1]) != signal.SIGKILL:
+        sys.exit(status != 0)
 """
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_twenty_kills_end_with_the_unbroken_result(cli, tmp_path):
-    sweep = "train", "-m", "strategy=passive,active", "trainer.epochs=25", "trainer.patience=null", "seeds=2"
+@pytest.mark.skipif(sys.platform != "linux", reason="forks after importing PyTorch")
+def test_many_kills_end_with_the_unbroken_result(cli, tmp_path):
+    sweep = "train", "-m", "strategy=passive,active", "trainer.epochs=3", "trainer.batch_size=512", "seeds=2"
     out = f"out={tmp_path / 'killed'}"
     killer = subprocess.run(
         [sys.executable, "-c", KILLER, *sweep, "runtime.checkpoint_seconds=0", out], capture_output=True, text=True
     )
     assert killer.returncode == 0, killer.stderr
-    assert int(killer.stdout) >= 2, "some kills should land in a save"
+    places = killer.stdout.splitlines()
+    assert len(places) >= 10 and sum("checkpoint.pt" in place for place in places) >= 2, places
+    assert len({Path(place).parent for place in places if "/checkpoints/" in place}) >= 3, "in several lessons"
     assert cli(*sweep, out).returncode == 0
-    cli(*sweep, f"out={tmp_path / 'unbroken'}")
-    assert_same_studies(tmp_path / "killed", tmp_path / "unbroken")
+    cli("report", tmp_path / "killed-unbroken")
+    assert_same_studies(tmp_path / "killed", tmp_path / "killed-unbroken")
     assert not [*(tmp_path / "killed").rglob("checkpoint.pt"), *(tmp_path / "killed" / "store").rglob(".partial-*")]
 
 

@@ -94,13 +94,10 @@ def test_texts_get_the_evaluation_of_training(check_against_training, reviews, t
     assert list(table) == ["prediction", "p_07", "p_Good"]
 
 
-def test_a_hugging_face_teacher_gets_the_evaluation_of_training(check_against_training, reviews, tmp_path):
-    transformers = pytest.importorskip("transformers")
-    words = ["[PAD]", "[CLS]", "[SEP]", "[UNK]", "[MASK]", *WORDS]
-    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
-    config = transformers.BertConfig(vocab_size=len(words), initializer_range=0.5, **sizes)
-    transformers.BertModel(config).save_pretrained(tmp_path / "bert")
-    transformers.BertTokenizer(vocab={word: id for id, word in enumerate(words)}).save_pretrained(tmp_path / "bert")
+def test_a_hugging_face_teacher_gets_the_evaluation_of_training(
+    check_against_training, reviews, save_tiny_bert, tmp_path
+):
+    save_tiny_bert(tmp_path / "bert", WORDS)
 
     def without_the_original(rows):
         shutil.rmtree(tmp_path / "bert")

@@ -223,18 +223,11 @@ def test_a_saved_file_cannot_allow_its_own_code(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def hub(tmp_path_factory):
-    transformers = pytest.importorskip("transformers")
-    folder = tmp_path_factory.mktemp("hub")
-    words = ["[CLS]", "[PAD]", "[SEP]", "[UNK]", "[MASK]", "a", "bird", "cat", "dog"]  # id 0 is not the padding
-    config = transformers.BertConfig(
-        **{"vocab_size": 9, "hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8},
-        **{"max_position_embeddings": 16, "pad_token_id": 1, "initializer_range": 0.5},
-        id2label={0: "DOG", 1: "BIRD", 2: "CAT"},
-    )
-    for name, kind in ("trained", transformers.BertForSequenceClassification), ("headless", transformers.BertModel):
-        kind(config).save_pretrained(folder / name)
-        transformers.BertTokenizer(vocab={word: id for id, word in enumerate(words)}).save_pretrained(folder / name)
+def hub(tmp_path_factory, save_tiny_bert):
+    folder, special = tmp_path_factory.mktemp("hub"), ["[CLS]", "[PAD]", "[SEP]", "[UNK]", "[MASK]"]
+    options = {"max_position_embeddings": 16, "pad_token_id": 1, "id2label": {0: "DOG", 1: "BIRD", 2: "CAT"}}
+    for name, kind in ("trained", "BertForSequenceClassification"), ("headless", "BertModel"):
+        save_tiny_bert(folder / name, ["a", "bird", "cat", "dog"], kind, special, **options)  # Id 0 is not the padding.
     return folder
 
 
