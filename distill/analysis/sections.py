@@ -3,10 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
 
 from distill.analysis.groups import Group, slugify
 from distill.errors import UserError
 from distill.results.records import Condition
+from distill.results.runs import RunSet
 from distill.results.settings import differing_keys, follows, is_number, setting, swept_keys
 from distill.tasks.metrics import Metric
 
@@ -44,6 +46,19 @@ class Section:
     def label(self, condition: Condition) -> str:
         """A condition's name, less what `place` says."""
         return self._labels[condition.folder]
+
+    def x_values(self) -> dict[str, object]:
+        """The setting's values by their text, with the numbers first and in order."""
+        x = self.x or ""
+        values = {setting(one, x): one.settings[x] for one in self.conditions if x in one.settings}
+        return dict(sorted(values.items(), key=lambda item: item[1] if is_number(item[1]) else inf))
+
+    def lines(self, dataset: str) -> dict[str, dict[str, RunSet]]:
+        """The run sets by label, then by value. The value is empty where a condition ignores the setting."""
+        found: dict[str, dict[str, RunSet]] = {}
+        for runs in (runs for group in self.groups if group.dataset == dataset for runs in group.judged):
+            found.setdefault(self.label(runs.condition), {})[setting(runs.condition, self.x or "")] = runs
+        return found
 
     @cached_property
     def _labels(self) -> dict[str, str]:

@@ -100,7 +100,7 @@ class Sweep:
         UserConfigs.folder = None
         with hydra_errors():
             self.config = self.loader.load_configuration(flags.config_name, [*self.overrides, *own], RunMode.MULTIRUN)
-            HydraConfig.instance().set_config(self.config)  # for ${hydra:...}
+            HydraConfig.instance().set_config(self.config)  # Configs may then interpolate ${hydra:...}.
             if (literal := [self._literal(override) for override in self.overrides]) != self.overrides:
                 self.overrides = literal
                 self.config = self.loader.load_configuration(flags.config_name, [*literal, *own], RunMode.MULTIRUN)

@@ -24,8 +24,8 @@ from distill.training.batches import labelled_sizes
 from distill.training.processes import Processes
 
 TIMED_STEPS = 3
-EPOCHS_TO_THE_BEST = 3  # typical of the text models; patience comes on top
-EVALUATION_SHARE = 0.15
+EPOCHS_TO_THE_BEST = 3  # The text models' best epoch is usually this early, and the patience comes after it.
+EVALUATION_SHARE = 0.15  # Evaluations add about this share to the steps' time.
 
 
 def announce_duration(jobs: Sequence[DictConfig]) -> None:

@@ -43,7 +43,7 @@ class Worker:
             self.process.start()
 
     def send(self, *job: Any) -> None:
-        with suppress(ConnectionError):  # `receive` reports the death
+        with suppress(ConnectionError):  # The process has died, which `receive` reports.
             self.pipe.send(job)
 
     def receive(self) -> JobReturn:
@@ -53,7 +53,7 @@ class Worker:
             self.process.join()
         code = self.process.exitcode or 0
         how = f"signal {-code} (9 often means too little memory)" if code < 0 else f"status {code}"
-        lost = JobReturn(status=JobStatus.COMPLETED)  # a FAILED one would print all of the job's overrides
+        lost = JobReturn(status=JobStatus.COMPLETED)  # With FAILED, Hydra would print all of the job's overrides.
         lost.return_value = UserError(f"The job's process ended with {how}. Rerun with the same out= to continue it.")
         return lost
 
@@ -68,7 +68,7 @@ def _serve(pipe: Connection) -> None:
 
 
 class SideBySide(Launcher):
-    workers: ClassVar[dict[int, Worker]] = {}  # by slot; they outlive a sweeper's batch
+    workers: ClassVar[dict[int, Worker]] = {}  # By slot. They are kept from one batch of jobs to the next.
 
     def __init__(self, n_jobs: int) -> None:
         from joblib import cpu_count  # unlike os.cpu_count, it knows a container's limit

@@ -10,7 +10,6 @@ from distill.cli.configs import flatten, pinned, to_yaml
 from distill.cli.kept import kept_files
 from distill.cli.overrides import key_of
 from distill.plan.job import Listing
-from distill.plan.settings import StrategyOptions
 from distill.plan.setup import Setup, Strategy
 from distill.runner.keys import fingerprint
 
@@ -70,16 +69,16 @@ def _ignored(config: Mapping[str, Any], strategy: Strategy, setup: Setup) -> lis
     if not config["search"]["weights"]:
         ignored.append("search")
     as_it_is = fingerprint(lessons)
-    for option, value in vars(setup.options).items():
-        other: Any = (
-            not value if isinstance(value, bool) else value + 1 if isinstance(value, int) else value / 2 + 0.123
-        )
-        if (
-            fingerprint(strategy(replace(setup, options=StrategyOptions(**vars(setup.options) | {option: other}))))
-            == as_it_is
-        ):
+    for option, value in vars(setup.options).items():  # An option is ignored if another value gives the same lessons.
+        options = replace(setup.options, **{option: _another(value)})
+        if fingerprint(strategy(replace(setup, options=options))) == as_it_is:
             ignored.append(f"strategy.{option}")
     return ignored
+
+
+def _another(value: Any) -> Any:
+    """A different value that every option of its type allows."""
+    return not value if isinstance(value, bool) else value + 1 if isinstance(value, int) else value / 2 + 0.123
 
 
 def _within(key: str, sections: Sequence[str]) -> bool:

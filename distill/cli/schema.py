@@ -12,7 +12,7 @@ from distill.plan.settings import AUTO_SEEDS, Runtime, Search, StrategyOptions, 
 @dataclass
 class StrategyConfig(StrategyOptions):
     _target_: str = "???"
-    arguments: dict[str, Any] = field(default_factory=dict)  # of a user's own strategy
+    arguments: dict[str, Any] = field(default_factory=dict)  # These go to a user's own strategy.
 
 
 @dataclass
@@ -40,20 +40,20 @@ class Config:
     assistant: dict[str, Any] = field(default_factory=dict)
     strategy: StrategyConfig = field(default_factory=StrategyConfig)
     loss: dict[str, Any] = field(default_factory=dict)
-    also: dict[str, Any] = field(default_factory=dict)  # more losses: +loss@also.NAME=NAME
+    also: dict[str, Any] = field(default_factory=dict)  # More losses, added by +loss@also.NAME=NAME.
     label_loss: dict[str, Any] = field(default_factory=dict)
     view: dict[str, Any] = field(default_factory=dict)
     optimizer: dict[str, Any] = field(default_factory=dict)
     trainer: Trainer = field(default_factory=Trainer)
-    teacher_optimizer: dict[str, Any] = field(default_factory=dict)  # where the teacher's differs
+    teacher_optimizer: dict[str, Any] = field(default_factory=dict)  # Only what differs from `optimizer`.
     teacher_trainer: dict[str, Any] = field(default_factory=dict)
     student_examples: ExamplesConfig = field(default_factory=ExamplesConfig)
     teacher_examples: ExamplesConfig = field(default_factory=ExamplesConfig)
-    judge_l2: float = 5.0  # of the network that ranks hard and easy examples
+    judge_l2: float = 5.0  # The `l2` of the network that ranks hard and easy examples.
     search: Search = field(default_factory=Search)
     experiment_name: str | None = None
     condition_name: str | None = None
-    baseline: str | None = None  # the condition that all others are compared with
+    baseline: str | None = None  # All other conditions are compared with this one.
     baselines: list[str] = field(default_factory=list)  # These conditions join the default baselines.
     metric: str | None = None  # It chooses the epoch and gets the verdict.
     metrics: list[str] = field(default_factory=list)

@@ -140,7 +140,7 @@ def table_columns(head: Table, columns: Columns) -> tuple[str | None, list[str],
         names = [name for name in names if name in topic]
     others = {name for name in names if _plain(name) in LEARNER}
     remarks = {name for name in names if _holds_remarks(head.frame[name])}
-    if len(set(names) - others - remarks) >= 3:  # else they are more likely outcomes, in words that are unknown here
+    if len(set(names) - others - remarks) >= 3:  # Otherwise they are likely outcomes in unknown words.
         others |= remarks
     if not (exercises := [name for name in names if name not in others]):
         raise UserError(f"{head.path} has no columns of outcomes.")

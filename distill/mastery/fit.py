@@ -74,7 +74,7 @@ def fit(
     correlation = None if outcomes.threshold is not None else _correlation(outcomes, seed)
     solver = em.EM(outcomes.evidence(correlation))
     runs = {}
-    for size in [1, *sizes]:  # one class says whether there is anything to find
+    for size in [1, *sizes]:  # If one class fits best, the learners form no groups.
         starts = em.random_starts(restarts if size > 1 else 1, size, exercises, seed)
         runs[size] = sorted(solver.run(starts, max_iterations), key=lambda run: -run.trace[-1])
     candidates = _compare(runs, learners=int(np.count_nonzero(outcomes.answers(axis=1))))

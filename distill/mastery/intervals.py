@@ -55,7 +55,7 @@ def _effective_size(estimate: np.ndarray, cells: Cells | Counts, posterior: np.n
     inflation = (directions / np.clip(kept, 1e-9, 1)) @ directions.T
     size = tried / np.diag(inflation).reshape(classes, width)
     shares = estimate[:, 0]
-    slope = np.diag(shares) - np.outer(shares, shares)  # of the shares in the log sizes
+    slope = np.diag(shares) - np.outer(shares, shares)  # The shares' derivatives with respect to the log sizes.
     size[:, 0] = spread[:, 0] / np.diag(slope @ (inflation * scale)[::width, ::width] @ slope)
     return size
 

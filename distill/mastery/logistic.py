@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from distill.mastery.outcomes import row_slices
 
-RIDGE = 1.0  # keeps an exercise that everybody gets right finite
+RIDGE = 1.0  # It keeps the intercept finite for an exercise that everybody gets right.
 
 
 @dataclass

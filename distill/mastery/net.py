@@ -29,7 +29,8 @@ class Net:
     threshold: float = THRESHOLD  # This and `coding` say how its data was read, so that new learners' is read alike.
     coding: str = "0"
     tried: np.ndarray | None = None  # how many learners each exercise was fitted on
-    correlation: float | None = None  # among a learner's answers to one exercise; without it, `threshold` cuts a log
+    # Of a learner's answers to one exercise. With None, only whether their share is over `threshold` counts.
+    correlation: float | None = None
     separates: bool = True  # whether its data showed more than one class
 
     def __post_init__(self) -> None:

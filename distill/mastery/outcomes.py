@@ -53,7 +53,7 @@ class Outcomes:
     learners: pd.DataFrame  # a row each: `learner`, and whatever else says who it is
     exercises: list[str]
     cells: Cells
-    threshold: float | None = None  # the post's rule for a log; without one, every answer is evidence
+    threshold: float | None = None  # Over this share right is doing well. With None, every answer is evidence.
     coding: str = "0"  # how the file marked a wrong answer
     notes: list[str] = field(default_factory=list)
     counts: Counts | None = None  # only a log has them

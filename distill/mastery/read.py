@@ -84,7 +84,7 @@ def _empty_rows(path: Path, filled: np.ndarray) -> np.ndarray:
     empty: list[int] = []
     for number, line in enumerate(text_lines(path), 1):
         if line.strip(',;|\t" \n'):
-            empty = [] if number < filled[0] else empty  # those were above the header
+            empty = [] if number < filled[0] else empty  # Blank rows above the header are no learners.
         elif line.strip(" \n"):
             empty.append(number)
     return np.array(empty, int)

@@ -15,7 +15,7 @@ from distill.wording import listed
 
 FIT_FILES = ["model.json", "learners.csv", "exercises.csv", "report.html"]
 FIT_FILES += plots.files("exercises", "mastery", "log_likelihood")
-PLOTTED, TABULATED = 40, 300  # exercises; exercises.csv has them all
+PLOTTED, TABULATED = 40, 300  # The page shows so many exercises, and exercises.csv has them all.
 
 
 def summary(result: Fit) -> str:
@@ -114,7 +114,8 @@ def _add_parameters(page: Page, result: Fit, out: Path) -> None:
     page.table(pd.DataFrame({"Class": names, "Share of learners [95 % interval]": list(shares)}))
 
     page.heading("Exercises")
-    order = np.argsort(high[0, 1:] - low[-1, 1:], kind="stable")  # by the gap, so that a lucky few do not lead
+    # The gap between the classes' intervals sets the order, so an exercise that few tried cannot lead by luck.
+    order = np.argsort(high[0, 1:] - low[-1, 1:], kind="stable")
     kind = "Class of the data" if "condition" in result.outcomes.learners else "Exercise"
     caption = "The probability of doing well, with 95 % intervals. Those that separate most clearly come first."
     if len(order) > PLOTTED:

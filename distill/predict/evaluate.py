@@ -31,12 +31,14 @@ class Evaluation:
     rows: int = 0
     unlabelled: int = 0
     empty: int = 0  # labelled rows without a text
-    parts: dict[str, list[tuple[np.ndarray, ...]]] = field(default_factory=lambda: defaultdict(list))  # by metric
+    # For each metric, what `Metric.per_example` gave for each piece of the file.
+    parts: dict[str, list[tuple[np.ndarray, ...]]] = field(default_factory=lambda: defaultdict(list))
     # Each predicted label's class, its probability and whether it is right. A multi-label row has any number of them.
     picks: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = field(default_factory=list)
-    sizes: Counter[int] = field(default_factory=Counter)  # by class
-    confusions: Counter[tuple[int, int]] = field(default_factory=Counter)  # by label and prediction
-    mistakes: list[tuple[float, int, str, Any, Any]] = field(default_factory=list)  # how bad, row, example, two labels
+    sizes: Counter[int] = field(default_factory=Counter)  # The rows that have each class.
+    confusions: Counter[tuple[int, int]] = field(default_factory=Counter)  # The mistakes for each label and prediction.
+    # The worst mistakes, each as its probability or error, row, example, label and prediction.
+    mistakes: list[tuple[float, int, str, Any, Any]] = field(default_factory=list)
 
     def add(self, outputs: Tensor, labels: Tensor, numbers: Sequence[int], examples: Sequence[str]) -> None:
         """`outputs` are calibrated. `numbers` and `examples` name the rows in the list of mistakes."""

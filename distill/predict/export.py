@@ -30,7 +30,7 @@ from distill.tasks.task import Task
 TOLERANCE = 1e-4
 INT8_TOLERANCE = 0.5  # It catches a broken graph. Random inputs lie near the boundaries, where rounding shows most.
 OPSET = 18
-SMALLEST_QUANTIZED = 32_768  # values in a weight; smaller ones save little space and cost accuracy
+SMALLEST_QUANTIZED = 32_768  # In a weight with fewer values, rounding saves little space and costs accuracy.
 LARGEST_GRAPH = 2**31  # bytes, the limit of ONNX's file format
 PROBE_SIZES = (3, 9), (1, 0), (1, 1), (4, 1), (2, 2), (5, 70)  # examples, and words in the longest text
 

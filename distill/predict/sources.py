@@ -64,7 +64,7 @@ class Source:
     def examples(self, model: SavedModel) -> Iterator[tuple[Inputs, Table]]:
         form, columns, others = model.form, self.text_columns(model), list(self.others or ())
         if form["kind"] == "image":
-            from distill.data.images.pixels import image_pieces
+            from distill.predict.images import image_pieces
 
             yield from self.numbered(FILE, image_pieces(self.path, form))
         elif form["kind"] == "text" and len(columns) == 1 and has_lines(self.path, columns[0], "text"):

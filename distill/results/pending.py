@@ -37,7 +37,7 @@ def sentences(study: Path) -> list[str]:
     for path in (study / FOLDER).glob(f"{ANY_KEY}-{ANY_KEY}.json"):
         try:
             job = read_json(path)
-        except FileNotFoundError:  # it has just started
+        except FileNotFoundError:  # The job has just started, and removed its file.
             continue
         state = f"failed before training: {job['error']}" if job["error"] else "has not started."
         found.append(f"The job {job['name']} {state}")

@@ -18,6 +18,7 @@ from distill.data.images.files import read_image
 from distill.data.views import crop as shift
 from distill.data.views import crop_flip
 from distill.errors import UserError
+from distill.predict.images import image_pieces
 
 GREY = images.image_form((1, 4, 4), [0.5], [0.25])
 COLOUR = images.image_form((3, 4, 4), [0.5] * 3, [0.25] * 3)
@@ -122,16 +123,16 @@ def test_a_streamed_folder_gives_the_same_batches_and_leaves_the_random_state(tm
 
 def test_new_images_take_the_form_of_the_training_images(tmp_path):
     data = image_folder.load(fill(tmp_path), size=6)
-    [(inputs, names)] = images.image_pieces(tmp_path, data.inputs.form)
+    [(inputs, names)] = image_pieces(tmp_path, data.inputs.form)
     assert torch.equal(everything(inputs), everything(data.inputs)) and names[5] == "dog/0.png"
-    [(inputs, names)] = images.image_pieces(tmp_path / "dog/0.png", GREY)
+    [(inputs, names)] = image_pieces(tmp_path / "dog/0.png", GREY)
     assert everything(inputs).shape == (1, 1, 4, 4) and names == ["0.png"]
 
 
 def test_arrays_in_every_usual_layout_and_scale_agree(tmp_path):
     def read(array, form):
         np.save(tmp_path / "x.npy", array)
-        return everything(next(images.image_pieces(tmp_path / "x.npy", form))[0])
+        return everything(next(image_pieces(tmp_path / "x.npy", form))[0])
 
     grey, colour = pixels(2, 1, 4, 4), pixels(2, 3, 4, 4)
     for clean, form, variants in [

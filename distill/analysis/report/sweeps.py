@@ -1,7 +1,5 @@
 """A swept setting on the x axis: a line with its band for each condition, and a panel for each data set."""
 
-from math import inf
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -11,7 +9,7 @@ from distill.analysis.figures import COLORS, new_panels
 from distill.analysis.report.plots import add_legend, axis_label, wrap, zoom_to
 from distill.analysis.sections import Section
 from distill.results.runs import RunSet
-from distill.results.settings import is_number, setting
+from distill.results.settings import is_number
 
 PANELS_ACROSS = 3
 MARKERS = "osD^vPX*"
@@ -19,27 +17,12 @@ DASHES = ["-", "--", "-.", ":"]
 GREYS = ["#999999", "#555555"]
 
 
-def x_values(section: Section) -> dict[str, object]:
-    """The setting's values by their text, with the numbers first and in order."""
-    x = section.x or ""
-    values = {setting(one, x): one.settings[x] for one in section.conditions if x in one.settings}
-    return dict(sorted(values.items(), key=lambda item: item[1] if is_number(item[1]) else inf))
-
-
-def lines(section: Section, dataset: str) -> dict[str, dict[str, RunSet]]:
-    """The run sets by label, then by value. The value is empty where a condition ignores the setting."""
-    found: dict[str, dict[str, RunSet]] = {}
-    for runs in (runs for group in section.groups if group.dataset == dataset for runs in group.judged):
-        found.setdefault(section.label(runs.condition), {})[setting(runs.condition, section.x or "")] = runs
-    return found
-
-
 def sweep_figure(section: Section) -> Figure:
-    panels = {dataset: lines(section, dataset) for dataset in section.datasets}
+    panels = {dataset: section.lines(dataset) for dataset in section.datasets}
     figure, grid = new_panels(len(panels), PANELS_ACROSS, (4.2 if len(panels) > 1 else 7, 3.4))
     styles = _styles({label: next(iter(line.values())) for own in panels.values() for label, line in own.items()})
     for axes, (dataset, own) in zip(grid.flat, panels.items(), strict=False):
-        places = _lay_out(axes, x_values(section))
+        places = _lay_out(axes, section.x_values())
         for label, line in own.items():
             found = {place: runs for x, place in places.items() if (runs := line.get(x) or line.get(""))}
             mean, margin = section.metric.scale * np.array([runs.score(section.metric) for runs in found.values()]).T

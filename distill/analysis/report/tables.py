@@ -10,7 +10,6 @@ from distill.analysis.claims import ACCURACY, NOT_RUN, Claim
 from distill.analysis.comparisons import Comparison
 from distill.analysis.contrasts import Contrast, Test
 from distill.analysis.papers import Paper
-from distill.analysis.report.sweeps import lines, x_values
 from distill.analysis.sections import Section
 from distill.analysis.sentences import number
 from distill.results.runs import RunSet
@@ -66,9 +65,9 @@ def sweep_table(section: Section) -> pd.DataFrame:
     """A column for each value of the swept setting. A condition that ignores it has one score for all."""
     rows = []
     for dataset in section.datasets:
-        for label, line in lines(section, dataset).items():
+        for label, line in section.lines(dataset).items():
             start = ({"Data set": dataset} if len(section.datasets) > 1 else {}) | {"Condition": label}
-            found = {x: line.get(x) or line.get("") for x in x_values(section)}
+            found = {x: line.get(x) or line.get("") for x in section.x_values()}
             rows.append(start | {x: score(runs, section.metric) if runs else "" for x, runs in found.items()})
     return pd.DataFrame(rows, dtype=object)
 

@@ -15,7 +15,7 @@ LABEL_NAMES = ("label", "labels", "target", "class")
 # These are also the names of mere attributes, so they settle it only for a column that is still being filled in.
 CATEGORY_NAMES = ("category", "intent", "topic", "sentiment", "tag", "tags")
 TEXT_NAMES = ("text", "message", "sentence", "body", "review", "comment")
-SAMPLE = 5000  # filled cells of each column
+SAMPLE = 5000  # A column is judged by this many of its filled cells.
 # Two letters that begin a word, or a character of the commonest scripts that have no spaces.
 WORD = r"(?:^|\s)\pL\pL|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{2}"
 NUMBER = r"[-+−]?[0-9.,]*[0-9](?:[eE][-+]?[0-9]+)?"

@@ -77,7 +77,7 @@ def sources_stamp(corpus: Corpus) -> str:
 
 @cache
 def code_marks() -> list[str]:
-    """Once: a running job keeps its code, even if distill is upgraded under it."""
+    """They are read once, since a running job keeps its code even if distill is upgraded meanwhile."""
     return list(map(file_digest, sorted(Path(__file__).parents[1].rglob("*.py"))))
 
 
@@ -85,11 +85,12 @@ def file_marks(path: Path) -> Iterator[object]:
     if not path.exists():
         raise UserError(f"{path} does not exist.")
     if path.is_file() and path.stat().st_size <= MOST_HASHED_BYTES:
-        yield file_digest(path)  # a small file can be rewritten within one tick of its clock
+        yield file_digest(path)  # A small file can be rewritten so quickly that its times stay the same.
         return
     for file in sorted(path.glob("*/*.txt"), key=str) if path.is_dir() else [path]:
         status = file.stat()
-        yield str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns  # no copy or edit keeps the last
+        # A copy or an edit can keep the modification time, but never the change time.
+        yield str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def check_unchanged(corpus: Corpus, sources: str) -> None:

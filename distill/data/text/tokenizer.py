@@ -34,9 +34,9 @@ class Words:
     """The words of some texts, end to end."""
 
     distinct: list[str]
-    indices: np.ndarray  # into `distinct`
-    lengths: np.ndarray  # by text, after the cap
-    cut: np.ndarray  # by text: whether the cap shortened it
+    indices: np.ndarray  # Each word's place in `distinct`.
+    lengths: np.ndarray  # Each text's number of words, at most `max_length`.
+    cut: np.ndarray  # Whether each text had more.
     _letters: bytes
     _bounds: np.ndarray
 
