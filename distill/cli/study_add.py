@@ -17,6 +17,7 @@ from distill.errors import UserError
 from distill.results.study import Study
 
 METHOD = {"strategy", "loss", "condition"}
+NO_PRESET_SWEEP = "~hydra.sweeper.params.condition"
 # An override that can import something, or read the environment. One backslash makes an interpolation plain text.
 RUNS_CODE = re.compile(r"_target_|allow|^\+*metrics?\b[^=]*=.*[.:]|(?<!\\)\$\{|\\\\\$\{")
 
@@ -25,9 +26,11 @@ def add_to(study: Study, arguments: Sequence[str], allow: bool) -> None:
     given = [word for word in arguments if is_override(word)]
     if not given or "out" in map(key_of, given):
         raise UserError("Say what to add, as in `strategy=active` or `seeds=20`, and give no out=.")
-    sections: dict[tuple[str, ...], list[Stored]] = {}
+    sections: dict[tuple[object, ...], list[Stored]] = {}
     for stored in stored_conditions(study):
-        sections.setdefault(stored.condition.section, []).append(stored)
+        # More seeds are for every condition, so each command that made one is repeated.
+        made_by = stored.command.get("overrides", ()) if _only_seeds(given) else ()
+        sections.setdefault((*stored.condition.section, *made_by), []).append(stored)
     commands = {tuple(_inherited(section, arguments, allow)): None for section in sections.values()}
     if allow:  # The study's latest copy serves for a module that the user does not have.
         sys.path += [str(one.folder.resolve() / "code") for section in sections.values() for one in reversed(section)]
@@ -36,13 +39,18 @@ def add_to(study: Study, arguments: Sequence[str], allow: bool) -> None:
     run_study(*([*command, *arguments, "-m", quoted("out", study.folder)] for command in commands))
 
 
+def _only_seeds(given: Sequence[str]) -> bool:
+    return {key for key in map(key_of, given) if not key.startswith("hydra")} <= {"seeds", "device"}
+
+
 def _inherited(section: Sequence[Stored], arguments: Sequence[str], allow: bool) -> list[str]:
     from distill.data.splits import Splitting
 
     first, given = section[0], [word for word in arguments if is_override(word)]
     words = first.command["overrides"] if "overrides" in first.command else _from_settings(section)
+    beside_preset = NO_PRESET_SWEEP in words
     words = [word for word in words if is_override(word) and not key_of(word).startswith(("hydra", "launch"))]
-    dropped = {"out", "condition_name", *map(key_of, given)}
+    dropped = {"out", *map(key_of, given)} | (set() if _only_seeds(given) else {"condition_name"})
     if first.config["seeds"] != "auto":  # The study may have gained seeds since.
         words = [word for word in words if key_of(word) != "seeds"]
         words.append(f"seeds={first.condition.seeds}".replace(" ", ""))
@@ -64,8 +72,8 @@ def _inherited(section: Sequence[Stored], arguments: Sequence[str], allow: bool)
     )
     if "condition" not in dropped and dropped & METHOD and first.choices.get("condition"):
         preset = Sweep([*flags, *words, *arguments, "-m"]).config.hydra.sweeper.params or {}
-        words += ["~hydra.sweeper.params.condition"] if "condition" in preset else []
-    return [*flags, *words]
+        beside_preset = "condition" in preset
+    return [*flags, *words, *([NO_PRESET_SWEEP] if beside_preset and "condition" not in dropped else [])]
 
 
 def _from_settings(section: Sequence[Stored]) -> list[str]:

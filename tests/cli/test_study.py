@@ -63,6 +63,13 @@ def test_add_inherits_the_settings_and_train_says_when_it_would_not(cli):
     assert "they have dataset.labels=300" in succeeds(cli("train", *QUICK, "out=study")).stderr
 
 
+def test_more_seeds_reach_the_conditions_that_were_added_later(cli):
+    succeeds(cli("train", "experiment=few_labels", "condition=direct", *QUICK, "out=study"))
+    succeeds(cli("study", "add", "study", "loss=kd", "condition_name=mine"))
+    succeeds(cli("study", "add", "study", "seeds=2"))
+    assert students().groupby("condition").seed.agg(list).to_dict() == {"direct": [0, 1], "mine": [0, 1]}
+
+
 def test_add_to_a_preset_and_remove(cli, trained_lessons):
     succeeds(
         cli(
