@@ -7,5 +7,5 @@ student:
   pieces: 30000  # The rows of the table.
   width: 128  # Of a piece's vector.
   dropout: 0.1
-  max_length: 512  # In pieces. The rest of a text is cut.
+  max_length: 1024  # In pieces. The rest of a text is cut.
 teacher_optimizer: {_target_: torch.optim.Adam, lr: 0.001}  # This student's optimizer suits no other model.

@@ -11,19 +11,23 @@ from torch import Tensor, nn
 
 from distill.data.dataset import Dataset, Inputs
 from distill.errors import UserError
+from distill.models.alignment import align, alignment_sizes
 from distill.models.letters import dataset_letters, letters, once_per_dataset
-from distill.models.pieces import INNER, RESERVED, SEPARATOR, Pieces, choose_pieces, word_counts
+from distill.models.pieces import RESERVED, SEPARATOR, Pieces, choose_pieces, word_counts
 from distill.models.resizable import Resizable
 from distill.models.words import WordTable, pair_features, pair_layers, require_positive, require_share, training_rows
+
+WHOLE_TEXTS = 0.1  # At full scale, a pair's head learns its texts by heart before it learns how they match.
 
 
 class Bag(Resizable):
     """The table has `pieces` rows, and starts from `encoder` if one is named. With `pairs`, a text has two parts."""
 
     accepts = ("text",)
-    layers: ClassVar = {"pooled": ["dropout:input"], "hint": ["dropout:input"], "last": ["dropout:input"]}
+    layers: ClassVar = {name: ["dropout:input"] for name in ("pooled", "hint", "last")}
     most_tokens = 2**17
     usual_epochs = 4
+    usual_drop = 0.2
     vocabulary: Tensor
 
     def __init__(
@@ -48,17 +52,21 @@ class Bag(Resizable):
         self.norm, self.dropout = nn.LayerNorm(width), nn.Dropout(dropout)
         self.head: nn.Module = nn.Linear(width, classes)
         if pairs:
-            self.head = nn.Sequential(*pair_layers(4 * width, classes))
+            self.head = nn.Sequential(*pair_layers(4 * width + sum(alignment_sizes(width)), classes))
+            self.most_tokens = 2**13  # Aligning takes memory for every two pieces of a pair.
 
     def forward(self, tokens: Tensor) -> Tensor:
         if not self.pairs:
-            return self.head(self.dropout(self._pooled(tokens)))
+            return self.head(self.dropout(self._pooled(self.embedding.sums(tokens))))
         second = (tokens == SEPARATOR).long().cumsum(1) > 0
-        u, v = self._pooled(tokens * ~second), self._pooled(tokens * (second & (tokens != SEPARATOR)))
-        return self.head(self.dropout(pair_features(u, v)))
+        vectors, words = self.embedding.vectors(tokens), (tokens != 0) & (tokens != SEPARATOR)
+        sides = torch.stack([words & ~second, words & second], 1).to(vectors.dtype)
+        whole = WHOLE_TEXTS * pair_features(*self._pooled(sides @ vectors).unbind(1))
+        unmatched, matches = align(vectors, sides)
+        return self.head(torch.cat([self.dropout(torch.cat([whole, unmatched], 1)), matches], 1))
 
-    def _pooled(self, tokens: Tensor) -> Tensor:
-        return self.norm(F.normalize(self.embedding.sums(tokens), eps=1e-6))
+    def _pooled(self, sums: Tensor) -> Tensor:
+        return self.norm(F.normalize(sums, dim=-1, eps=1e-6))
 
     def prepare(self, data: Dataset) -> None:
         """Choose the pieces, from the texts outside the test set, and start their vectors."""
@@ -68,9 +76,8 @@ class Bag(Resizable):
         if self.encoder is None:
             self.embedding.weight.detach().mul_(0.1)  # A piece that training never meets then adds next to nothing.
         else:
-            words = [piece.removeprefix(INNER) for piece in chosen]
-            self.embedding.start_from(self.encoder, words, self.own_inputs(data), data)
-            self.embedding.weight.detach().mul_(3)  # Longer vectors turn more slowly, and keep what the encoder knew.
+            self.embedding.start_from(self.encoder, chosen, self.own_inputs(data), data)
+            self.embedding.weight.detach().mul_(5)  # Longer vectors turn more slowly, and keep what the encoder knew.
         self.embedding.weight.detach()[: len(RESERVED)] = 0
 
     def own_inputs(self, data: Dataset) -> Inputs:
@@ -82,8 +89,11 @@ class Bag(Resizable):
     def tokenizer_json(self) -> str:
         return self.pieces.tokenizer_json()
 
-    def _load_from_state_dict(self, *arguments: Any) -> None:
-        super()._load_from_state_dict(*arguments)
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *others: Any) -> None:
+        first, width = state_dict.get(f"{prefix}head.0.weight"), self.embedding.embedding_dim
+        if first is not None and first.shape[1] == 4 * width:  # It was saved without the alignment's features.
+            state_dict[f"{prefix}head.0.weight"] = F.pad(first / WHOLE_TEXTS, (0, sum(alignment_sizes(width))))
+        super()._load_from_state_dict(state_dict, prefix, *others)
         self._read_vocabulary()
 
     def _read_vocabulary(self) -> None:

@@ -2,6 +2,7 @@
 
 import zlib
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,6 +21,8 @@ SPELLING_KEYS = 6  # For each piece.
 GRAM = 4  # Characters.
 MIXER = 2_654_435_761
 GAIN = 3.0  # It sets how fast the n-grams learn, beside the pieces' vectors.
+ALONE = 0.5
+BIAS_GAIN = 8.0  # The bias must reach a rare label's low odds before the n-grams are spent on that.
 
 
 class Ngrams(Bag):
@@ -34,19 +37,21 @@ class Ngrams(Bag):
         width: int = 96,
         hashed: int = 1_400_000,
         dropout: float = 0.1,
-        alone: float = 0.5,
+        alone: float | None = None,
         encoder: str | None = None,
         max_length: int = 512,
         pairs: bool = False,
     ) -> None:
         super().__init__(classes, pieces, width, dropout, encoder, max_length, pairs)
-        require_share(alone=alone)
-        self.alone = alone
+        # N-grams alone cannot tell how a pair's texts relate, so there they only add to the bag.
+        self.alone = alone if alone is not None else 0.0 if pairs else ALONE
+        require_share(alone=self.alone)
         values = min(classes, WIDEST)
         if hashed < 2**16 * values:
             raise UserError(f"hashed must be at least {2**16 * values:,} for {classes} classes, not {hashed}.")
         self.ngrams = WordTable(hashed // values, values, _weight=torch.zeros(hashed // values, values))
         self.spread = nn.Linear(values, classes, bias=False) if classes > values else nn.Identity()
+        self.bias = nn.Parameter(torch.zeros(classes))
         self.register_buffer("spellings", torch.zeros(pieces, SPELLING_KEYS, dtype=torch.int16), persistent=False)
 
     def forward(self, tokens: Tensor) -> Tensor:
@@ -56,7 +61,7 @@ class Ngrams(Bag):
         if self.training and self.alone:  # Otherwise one part fits the training texts, and the other learns little.
             draws = torch.rand(len(tokens), 1, device=tokens.device)
             share = 0.5 + 0.5 * (draws < self.alone / 2) - 0.5 * (draws > 1 - self.alone / 2)
-        return share * super().forward(tokens) + (1 - share) * linear
+        return share * super().forward(tokens) + (1 - share) * linear + BIAS_GAIN * self.bias
 
     def _keys(self, tokens: Tensor) -> Tensor:
         """The rows of each text's n-grams, each once, and zeros."""
@@ -70,6 +75,10 @@ class Ngrams(Bag):
         pairs = (SPELLING_ROWS + (tokens * MIXER + following) % pair_rows) * (following != 0)
         keys = torch.cat([F.embedding(tokens, self.spellings).flatten(1).long(), pairs], 1).sort(1).values
         return keys * (keys != F.pad(keys, (1, 0))[:, :-1])
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *others: Any) -> None:
+        state_dict.setdefault(f"{prefix}bias", torch.zeros_like(self.bias))  # Earlier models had none.
+        super()._load_from_state_dict(state_dict, prefix, *others)
 
     def _read_vocabulary(self) -> None:
         super()._read_vocabulary()

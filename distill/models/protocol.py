@@ -116,6 +116,13 @@ class SuggestsEpochs(Protocol):
 
 
 @runtime_checkable
+class SuggestsDrop(Protocol):
+    """A text model's class says what share of the tokens `view=auto` should drop, however many labels there are."""
+
+    usual_drop: float
+
+
+@runtime_checkable
 class LimitsTokens(Protocol):
     """A text model says how many tokens suit it in one batch for evaluation."""
 

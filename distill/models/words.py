@@ -46,6 +46,13 @@ class WordTable(nn.Embedding):
             return self.lazy.fetch(texts.words), texts
         return self.weight.index_select(0, torch.from_numpy(texts.words)), texts
 
+    def vectors(self, tokens: Tensor) -> Tensor:
+        """What `forward` gives, at the cost of the batch's words alone."""
+        if self.lazy is None or not fast.applies(self):
+            return self(tokens)
+        words, slots = tokens.long().unique(return_inverse=True)
+        return nn.functional.embedding(slots, self.lazy.fetch(words.numpy()))
+
     def start_from(self, encoder: str, words: Sequence[str], tokens: Any, data: Dataset) -> None:
         """Give each word the encoder's vector. `tokens` are the data's texts in these words."""
         from distill.models.letters import once_per_dataset

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from distill.data.dataset import Dataset
 from distill.data.splits import Split, Splitting
-from distill.models.protocol import SuggestsEpochs
+from distill.models.protocol import SuggestsDrop, SuggestsEpochs
 from distill.plan.lessons import CLEAN, Learner, Lesson, OwnView
 from distill.plan.settings import Trainer
 from distill.recipe import Recipe
@@ -32,8 +32,9 @@ def learner_with_defaults(learner: Learner, data: Dataset, splitting: Splitting,
     # Where the last step counts, the rate falls so that the last step is a good one.
     settles = not (splitting.selects or trainer.epochs or full_batch_steps(optimizer))
     scarce = len(split.unlabeled) > 0 or splitting.has_few_labels(data)
-    view = data.augment or (data.few_labels_view if scarce else None)
-    chosen = learner.view or (Recipe(view) if view and not full_batch_steps(optimizer) else CLEAN)
+    drop = {"drop": model.usual_drop} if isinstance(model, SuggestsDrop) else {}
+    view = data.augment or (data.few_labels_view if scarce or drop else None)
+    chosen = learner.view or (Recipe(view, drop) if view and not full_batch_steps(optimizer) else CLEAN)
     return replace(
         learner,
         trainer=replace(trainer, epochs=epochs, evaluate_every=every),

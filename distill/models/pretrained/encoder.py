@@ -4,6 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import safetensors.torch
 import torch
 import torch.nn.functional as F
 from tokenizers import Tokenizer
+from tokenizers.models import WordPiece
 from torch import Tensor, nn
 
 from distill.errors import UserError
@@ -138,6 +140,18 @@ class SentenceEncoder:
             raise UserError(f"The encoder {self.name} gives vectors that are not finite.")
         return vectors
 
+    @torch.no_grad()
+    def word_vectors(self, words: Sequence[str]) -> Tensor:
+        """The mean of each word's rows in the first layer's table. A word may also be a WordPiece, such as ##ing."""
+        own = self.tokenizer.get_vocab() if isinstance(self.tokenizer.model, WordPiece) else {}
+        others = [word for word in words if word not in own]
+        cut = self.tokenizer.encode_batch_fast([word.removeprefix("##") for word in others], add_special_tokens=False)
+        found = {word: encoding.ids for word, encoding in zip(others, cut, strict=True)}
+        tokens = [[own[word]] if word in own else found[word] for word in words]
+        starts = torch.tensor([0, *map(len, tokens)]).cumsum(0)[:-1]
+        table = self._network.words if self.plain else self._transformer.get_input_embeddings().weight  # type: ignore[attr-defined]
+        return F.embedding_bag(torch.tensor([*chain(*tokens)], dtype=torch.int64), table.cpu(), starts)
+
     def _tokens(self, texts: Sequence[str]) -> list[list[int]]:
         """A text without tokens gets token 0, since attention needs something to attend to."""
         whole = [(self.prompt + text.strip()).strip().encode(errors="replace").decode() for text in texts]
@@ -155,9 +169,13 @@ class SentenceEncoder:
     def _network(self) -> Layer:
         if self.plain:
             return self._load(Bert, self.network_folder, self.config, self.device, self.int8)
-        network = self._load(self._from_transformers, "AutoModel")
-        network = (network.get_encoder() if network.config.is_encoder_decoder else network).to(self.device).float()
+        network = self._transformer
         return lambda tokens: network(input_ids=tokens, attention_mask=torch.ones_like(tokens)).last_hidden_state
+
+    @cached_property
+    def _transformer(self) -> Any:
+        network = self._load(self._from_transformers, "AutoModel")
+        return (network.get_encoder() if network.config.is_encoder_decoder else network).to(self.device).float()
 
     @cached_property
     def _later_layers(self) -> list[Layer]:

@@ -8,17 +8,16 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from distill.models.pretrained.encoder import load_encoder
-from distill.models.pretrained.vectors import cached_vectors
 
 COMMON = 1e-3  # A word that makes up this share of the texts starts with half its vector.
 
 
 def starting_table(encoder: str, words: Sequence[str], counts: np.ndarray, width: int) -> Tensor:
-    """The encoder's vector of each word by itself, on its main axes, and shorter for common words.
+    """The encoder's input vector of each word, on its main axes, and shorter for common words.
 
     Any columns beyond the encoder's own width are 0.
     """
-    vectors = torch.from_numpy(cached_vectors(load_encoder(encoder), words).astype(np.float32))
+    vectors = load_encoder(encoder).word_vectors(words)
     vectors -= vectors.mean(0)
     axes = torch.linalg.eigh((vectors.T @ vectors).double()).eigenvectors.flip(1)[:, :width].float()
     axes *= axes.gather(0, axes.abs().argmax(0, keepdim=True)).sign()  # The library leaves each axis's sign open.

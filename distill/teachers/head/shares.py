@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 ITERATIONS = 30
-MOST_DOUBT = 0.3
+MOST_DOUBT = 0.1
 
 
 @dataclass
@@ -37,8 +37,10 @@ def estimate_shares(held_out: np.ndarray, labels: np.ndarray, known: np.ndarray,
     # As in the James-Stein estimator, a difference counts as far as it exceeds what chance would give.
     chance = np.square(held_out - confusion[labels]).sum() / max(1, len(labels) - (counts > 0).sum()) / len(labels)
     trust = max(0.0, 1 - 2 * chance / max(np.square(unlabeled - known @ confusion).sum(), 1e-12))
-    # There is no doubt if the guesses agree with the labels, nor if they differ far beyond chance.
-    return Shares(known + trust * (shifted / shifted.sum() - known), doubt=4 * MOST_DOUBT * trust * (1 - trust))
+    corrected = known + trust * (shifted / shifted.sum() - known)
+    # In between, the few labels of each class make the correction noisy, and the mean guess itself is nearer the truth.
+    mixed = 4 * trust * (1 - trust)
+    return Shares(corrected + mixed * (unlabeled - corrected), MOST_DOUBT * mixed)
 
 
 def with_shares(logits: np.ndarray, shares: np.ndarray) -> np.ndarray:
