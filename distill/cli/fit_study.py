@@ -1,7 +1,8 @@
 """What `distill fit` does with its overrides: it runs them as a study, and ships the best model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -24,9 +25,11 @@ from distill.predict.trial import try_out
 from distill.results.records import Condition
 from distill.results.study import Study
 from distill.tasks.metrics import Metric, default_metrics, find_metric
+from distill.teachers.column import Column
 
 FEW_LABELS_SHARE = 0.2
 ENOUGH_VALIDATION_ROWS, SMALLEST_VALIDATION_SHARE = 1500, 0.02
+FOR_RARE_CLASSES = {"classification": "balanced_accuracy", "multilabel": "macro_f1"}
 
 
 def fit(out: Path, overrides: list[str], inputs: Sequence[Path | None]) -> None:
@@ -48,6 +51,8 @@ def fit(out: Path, overrides: list[str], inputs: Sequence[Path | None]) -> None:
 
         if few := not len(split.validation):
             say("Labels are few, so it trains twice: without a fifth of them to choose and calibrate, then with all.")
+            if config["dataset"].get("test") is None:
+                say("No model learns from the rows that are held out for the scores. With --test FILE, none are.")
             models = trained(f"dataset.validation={FEW_LABELS_SHARE}", "dataset.select=false", report=False)
         else:
             share = min(VALIDATION_SHARE, max(SMALLEST_VALIDATION_SHARE, ENOUGH_VALIDATION_ROWS / len(labels)))
@@ -69,11 +74,20 @@ def fit(out: Path, overrides: list[str], inputs: Sequence[Path | None]) -> None:
         if data.agreement:
             scores = {name.replace("accuracy", "agreement"): value for name, value in scores.items()}
         write_json(out / "metrics.json", scores)
-    print_summary(study, models, best, metrics, trial)
+    print_summary(study, models, best, metrics, trial, column_answers(config["teacher"], data, split.test))
+
+
+def column_answers(teacher: Mapping[str, Any], data: Dataset, rows: Tensor) -> tuple[Tensor, Tensor] | None:
+    """A teacher's column as logits, and the labels, on those of the rows that it answers."""
+    if data.answers is None or data.agreement:
+        return None
+    logits = Column(teacher["column"]).own_inputs(data).take(rows)
+    answered = logits.isfinite().all(1)
+    return (logits[answered], data.labels[rows][answered]) if answered.any() else None
 
 
 def shown_metrics(data: Dataset, counts: Tensor, wanted: str | None) -> list[Metric]:
     """The first chooses the model. With a rare class, plain accuracy would favour a model that never finds it."""
-    lopsided = data.task.name == "classification" and bool(rarity(counts).any())
-    names = filter(None, [wanted, "balanced_accuracy" if lopsided else None, *default_metrics(data.task.name)])
+    lopsided = data.task.name in FOR_RARE_CLASSES and bool(rarity(counts).any())
+    names = filter(None, [wanted, lopsided and FOR_RARE_CLASSES[data.task.name], *default_metrics(data.task.name)])
     return [find_metric(name, data.task.name) for name in dict.fromkeys(names)][:2]

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
+from scipy.stats import binomtest
+from torch import Tensor
 
 from distill.cli.console import print_table, say
 from distill.predict.choose import LINEAR, MAJORITY, Model, best_of
@@ -17,7 +19,15 @@ Z = ndtri(0.975)
 RARE_CLASSES_SHOWN = 3
 
 
-def print_summary(study: Study, models: Sequence[Model], best: Model, metrics: Sequence[Metric], trial: Trial) -> None:
+def print_summary(
+    study: Study,
+    models: Sequence[Model],
+    best: Model,
+    metrics: Sequence[Metric],
+    trial: Trial,
+    answers: tuple[Tensor, Tensor] | None,
+) -> None:
+    """`answers` are a teacher's column and the labels, on the held-out rows that it answers."""
     evaluation, folder = trial.evaluation, study.folder / "model"
     shipped, agreement = evaluation.model, best.condition.agreement
     titles = {
@@ -32,6 +42,9 @@ def print_summary(study: Study, models: Sequence[Model], best: Model, metrics: S
         if (model := best_of(models, [kind], metrics[0])) and not (agreement and kind == "teacher"):
             scores = (with_interval(metric, *model.scored_on(study, "test", metric)) for metric in metrics)
             rows.append([title + " (shipped)" * (model is best), *scores])
+        elif kind == "teacher" and answers:  # The study has no scores for a column with gaps.
+            scores = (with_interval(metric, *map(Tensor.numpy, answers)) for metric in metrics)
+            rows.append([f"{title}, on {len(answers[1]):,} rows", *scores])
     names = [metric.title.replace("accuracy", "agreement") if agreement else metric.title for metric in metrics]
     header = [name + " (%)" * (metric.scale == 100) for name, metric in zip(names, metrics, strict=True)]
     # A model with a tokenizer of its own reads the texts that the data set's tokenizer cut.
@@ -64,11 +77,10 @@ def print_summary(study: Study, models: Sequence[Model], best: Model, metrics: S
 def with_interval(metric: Metric, outputs: np.ndarray, labels: np.ndarray) -> str:
     score, count = metric(outputs, labels), len(labels)
     if metric.name == "accuracy":  # Wilson's interval stays wide when a few rows are all right.
-        centre = (score + Z**2 / (2 * count)) / (1 + Z**2 / count)
-        margin = Z * np.sqrt(score * (1 - score) / count + (Z / (2 * count)) ** 2) / (1 + Z**2 / count)
+        values = np.array([score, *binomtest(round(score * count), count).proportion_ci(method="wilson")])
     else:
-        centre, margin = score, Z * np.linalg.norm(metric.influence(outputs, labels, np.arange(count))[1])
-    values = np.array([score, centre - margin, centre + margin])
+        margin = Z * np.linalg.norm(metric.influence(outputs, labels, np.arange(count))[1])
+        values = np.array([score, score - margin, score + margin])
     if metric.scale == 100:
         return "{:.1f} [{:.1f}, {:.1f}]".format(*100 * values.clip(-1 if "correlation" in metric.title else 0, 1))
     return "{:.4g} [{:.4g}, {:.4g}]".format(*values)

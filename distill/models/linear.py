@@ -13,7 +13,6 @@ from torch import Tensor, nn
 from distill.data.dataset import Dataset, Inputs
 from distill.data.tokens import Tokens
 from distill.errors import UserError
-from distill.models.calibration import folds, logit_scales
 from distill.models.letters import dataset_letters, letter_tokenizer, letters
 from distill.models.tfidf import MOST_LETTERS, Tfidf
 
@@ -60,7 +59,7 @@ class Linear(nn.Module):
         rows, answers = rows.cpu(), labels.cpu().numpy()
         matrix: Any
         if self.ngrams is None:
-            kept = np.sort(np.random.default_rng(0).permutation(len(rows))[: MOST_VALUES // len(self.weight)])
+            kept = sample(len(rows), MOST_VALUES // len(self.weight))
             batches = inputs.batches(rows[kept].split(256))
             matrix, answers = np.concatenate([self._flat(batch).cpu().numpy() for batch in batches]), answers[kept]
             centre = matrix.mean(0)
@@ -71,7 +70,7 @@ class Linear(nn.Module):
             weight, bias = weight / spread, bias - centre @ weight / spread
         else:
             assert isinstance(inputs, Tokens)
-            kept = np.sort(np.random.default_rng(0).permutation(len(rows))[:MOST_TEXTS])
+            kept = sample(len(rows), MOST_TEXTS)
             rows, answers = rows[kept], answers[kept]
             scale, offset = self._calibration(inputs, rows, answers)
             weight, bias = self._solve(self.ngrams.count(inputs, rows), answers)
@@ -84,6 +83,8 @@ class Linear(nn.Module):
 
     def _calibration(self, texts: Tokens, rows: Tensor, labels: np.ndarray) -> tuple[Any, Any]:
         """An SVM's margins are no logits until they are scaled."""
+        from distill.models.calibration import folds, logit_scales
+
         if self.task == "regression" or len(labels) < 2:
             return 1.0, 0.0
         scores, truth, ngrams = [], [], Tfidf(len(self.bias))
@@ -127,3 +128,8 @@ class Linear(nn.Module):
         else:
             table = fitted(labels, len(self.bias))
         return table[:, :-1].T, table[:, -1]
+
+
+def sample(size: int, most: int) -> np.ndarray:
+    """At most `most` of the numbers below `size`, in order, and always the same ones."""
+    return np.sort(np.random.default_rng(0).permutation(size)[:most])

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from distill.data.dataset import Dataset, Inputs
 from distill.models.letters import dataset_letters, letter_tokenizer, letters
+from distill.models.linear import sample
 from distill.models.resizable import Resizable
 from distill.models.tfidf import MOST_LETTERS, Tfidf
 
@@ -49,9 +50,9 @@ class TfidfTeacher(Resizable):
         from distill.teachers.head.fit import fit_head, has_rounds
         from distill.teachers.head.solver import Features
 
-        kept, outputs = _sample(len(rows), MOST_LABELLED), len(self.bias)
+        kept, outputs = sample(len(rows), MOST_LABELLED), len(self.bias)
         rows, answers = rows.cpu().numpy()[kept], labels.cpu().numpy()[kept]
-        others = unlabeled.cpu().numpy()[_sample(len(unlabeled), max(0, MOST_WITH_UNLABELED - len(rows)))]
+        others = unlabeled.cpu().numpy()[sample(len(unlabeled), max(0, MOST_WITH_UNLABELED - len(rows)))]
         rounds = has_rounds(self.task, outputs, len(rows), len(others))
         pool = np.sort(np.concatenate([rows, others]) if rounds else rows)
 
@@ -71,7 +72,3 @@ class TfidfTeacher(Resizable):
     ) -> tuple[np.ndarray, sparse.csr_array | None]:
         """The dense inputs of the rows that are fitted on, and a matrix that averages over their neighbours."""
         return np.zeros((len(pool), 0), np.float32), None
-
-
-def _sample(size: int, most: int) -> np.ndarray:
-    return np.sort(np.random.default_rng(0).permutation(size)[:most])

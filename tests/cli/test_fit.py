@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -57,6 +58,14 @@ def test_a_teachers_answers_alone_give_agreement(fit):
     said, scores = fit(table, "--teacher-column", "llm", "--teacher", "none", *QUICK)
     assert "agreement (%)" in said and "accuracy (%)" not in said
     assert "accuracy" not in scores and scores["agreement"] > 0.9
+
+
+def test_a_teachers_column_with_gaps_is_scored_on_the_rows_that_it_answers(fit, tmp_path):
+    test = tickets(30, 1)
+    test.assign(llm=[*test.Intent[:9], "Loan", *[""] * 20]).to_csv(tmp_path / "test.csv", index=False)
+    options = "--teacher-column", "llm", "--label", "Intent", "--teacher", "none", "--test", tmp_path / "test.csv"
+    said, _ = fit(tickets(60).assign(llm=lambda rows: rows.Intent), *options, "dataset.validation=0.2", *QUICK)
+    assert re.search(r"its teacher, on 10 rows +90.0 \[59.6, 98.2\]", said)
 
 
 def test_a_lopsided_table_with_gaps_finds_its_rare_class_with_true_probabilities(fit, tmp_path):

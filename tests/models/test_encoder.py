@@ -81,6 +81,9 @@ def test_vectors_follow_the_models_own_prompt_length_pooling_and_modules(tmp_pat
     states = [network(torch.tensor([tokenizer.encode(f"c9 {text}").ids]))[0][0, 2:] for text in TEXTS]
     wanted = F.normalize(torch.stack([torch.cat([own.amax(0), own.mean(0)]) @ weight.T for own in states]).tanh())
     torch.testing.assert_close(SentenceEncoder(str(tmp_path), int8=False).embed(TEXTS), wanted)
+    table = network.get_input_embeddings().weight.detach()
+    found = SentenceEncoder(str(tmp_path)).word_vectors(["a1", "a0 a2", ""])
+    torch.testing.assert_close(found, torch.stack([table[5], (table[4] + table[6]) / 2, 0 * table[0]]))
     assert F.cosine_similarity(SentenceEncoder(str(tmp_path)).embed(TEXTS), wanted).min() > 0.999
 
 

@@ -12,6 +12,7 @@ from tokenizers import Tokenizer
 
 from distill.data.dataset import Dataset, Tensors
 from distill.models import fast
+from distill.models.alignment import GAIN, align
 from distill.models.bag import Bag
 from distill.models.inference import logits
 from distill.models.letters import letter_tokenizer, letters
@@ -19,6 +20,7 @@ from distill.models.linear import Linear
 from distill.models.ngrams import Ngrams
 from distill.models.pieces import RESERVED, Pieces
 from distill.models.tfidf import Tfidf
+from distill.models.words import pair_features
 from distill.training.deferred_adam import defer
 
 TEXTS = ["my card is lost", "lost my cards", "a card was stolen", "transfer money", "money transfers", "send the money"]
@@ -120,6 +122,22 @@ def test_fast_training_gives_stock_trainings_result(kind, pairs):
     with fast.disabled():
         assert tables == 1 + (kind is Ngrams)
         torch.testing.assert_close(quick, trained()[1], atol=5e-3, rtol=0)
+
+
+def test_a_pair_of_texts_with_the_same_words_has_nothing_unmatched():
+    vectors = torch.eye(4)[torch.tensor([[0, 1, 1, 0], [0, 1, 2, 0]])]
+    unmatched, matches = align(vectors, torch.tensor([[1.0, 1, 0, 0], [0, 0, 1, 1]]).expand(2, -1, -1))
+    assert unmatched[:, :4].tolist() == [[0, 0, 0, 0], [0, 1, 1, 0]]
+    assert (matches / GAIN).tolist() == [[0, 0, 0, 0, 0, 1] * 2, [0.5, 0, 0, 0, 0, 0.5] * 2]
+
+
+def test_a_pair_model_that_was_saved_without_alignment_gives_the_same_outputs():
+    model, first = Bag(3, pieces=10, width=8, pairs=True).eval(), torch.randn(256, 32)
+    model.prepare(dataset())
+    model.load_state_dict(model.state_dict() | {"head.0.weight": first})
+    u, v = model.norm(F.normalize(model.embedding.weight[torch.tensor([[3, 4], [5, 6]])].sum(1)))[:, None]
+    wanted = model.head[2](F.linear(pair_features(u, v), first, model.head[0].bias).relu())
+    torch.testing.assert_close(model(torch.tensor([[3, 4, 2, 5, 6, 0]])), wanted, atol=1e-4, rtol=1e-4)
 
 
 def test_a_students_pieces_are_saved_with_its_weights_and_owe_nothing_to_test_texts():

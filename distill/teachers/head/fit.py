@@ -14,8 +14,8 @@ from distill.teachers.head.solver import Features, Solver
 COSTS = {"classification": (1, 3, 9), "multilabel": (0.5, 2, 8), "regression": (0.1, 0.3, 1, 3)}
 STRENGTHS = (0.0, 0.4, 0.8)  # Of the smoothing over neighbours.
 ROUNDS = (0.5, 0.8, 1.0)  # The surest share of each class that each round learns from.
-GUESS_COST = 3.0
-SHARPENING = 4.0
+GUESS_COST = 8.0
+SHARPENING = 8.0
 FEWEST_UNLABELED = 10  # For each class. The shares of fewer texts are mostly chance.
 
 
