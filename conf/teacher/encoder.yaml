@@ -9,4 +9,4 @@ teacher:
   int8: true  # False computes in float32 on every processor.
 strategy:
   pretrain: false
-  label_weight: 0.1  # The teacher has learnt the labels already, and a batch repeats them often.
+  label_weight: 0.05  # The teacher has learnt the labels already, and a batch repeats them often.

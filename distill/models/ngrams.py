@@ -21,7 +21,7 @@ SPELLING_KEYS = 6  # For each piece.
 GRAM = 4  # Characters.
 MIXER = 2_654_435_761
 GAIN = 3.0  # It sets how fast the n-grams learn, beside the pieces' vectors.
-ALONE = 0.5
+ALONE = 0.8
 BIAS_GAIN = 8.0  # The bias must reach a rare label's low odds before the n-grams are spent on that.
 
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from distill.models.fast.distinct import Texts
 
 PAIR_UNITS = 256
+MOST_SAMPLED = 10_000  # The texts that shape a starting table.
 
 
 class LazyOptimizer(Protocol):
@@ -59,8 +60,12 @@ class WordTable(nn.Embedding):
         from distill.models.pretrained.word_table import starting_table
 
         def table() -> Tensor:
-            counts = np.bincount(tokens.flat[np.repeat(training_rows(data), tokens.lengths)], minlength=len(words))
-            return starting_table(encoder, words, counts, self.embedding_dim)
+            rows = np.flatnonzero(training_rows(data))
+            texts = [
+                tokens.flat[tokens.offsets[row] : tokens.offsets[row + 1]]
+                for row in rows[:: 1 + len(rows) // MOST_SAMPLED]
+            ]
+            return starting_table(encoder, words, texts, self.embedding_dim)
 
         start = once_per_dataset(data, (encoder, tuple(words), self.embedding_dim), table)
         self.weight.detach().zero_()[: len(words)] = start

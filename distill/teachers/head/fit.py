@@ -14,6 +14,7 @@ from distill.teachers.head.solver import Features, Solver
 COSTS = {"classification": (1, 3, 9), "multilabel": (0.5, 2, 8), "regression": (0.1, 0.3, 1, 3)}
 STRENGTHS = (0.0, 0.4, 0.8)  # Of the smoothing over neighbours.
 ROUNDS = (0.5, 0.8, 1.0)  # The surest share of each class that each round learns from.
+SOFTER = 0.005  # Of two costs that score alike, the lower one gives softer outputs, which teach better.
 GUESS_COST = 8.0
 SHARPENING = 8.0
 FEWEST_UNLABELED = 10  # For each class. The shares of fewer texts are mostly chance.
@@ -40,7 +41,7 @@ def fit_head(
     if len(rows) < 2:
         return Fitted(problem.solve(rows, COSTS[task][0]))
     cost, scale, offset = problem.choose_cost()
-    first = Fitted(problem.solve(rows, cost), scale, offset)
+    first = Fitted(problem.solve(rows, cost, problem.solve(rows, cost)), scale, offset)  # Twice, to converge further.
     if not has_rounds(task, outputs, len(rows), len(features) - len(rows)):
         return first
     return problem.teach_itself(first, cost, means)
@@ -72,7 +73,7 @@ class _Problem:
             for cost, found in scores.items():
                 solver = self.solve(self.rows[~held], cost, solver)
                 found.append(solver.scores(self.rows[held]))
-        cost = min(scores, key=lambda cost: self._error(np.concatenate(scores[cost])))
+        cost = min(scores, key=lambda cost: self._error(np.concatenate(scores[cost])) * cost**SOFTER)
         return cost, *logit_scales(self.task, np.concatenate(scores[cost]), self.held_labels, usual=1.5)
 
     def teach_itself(self, first: Fitted, cost: float, means: sparse.csr_array | None) -> Fitted:
