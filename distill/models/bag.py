@@ -77,7 +77,7 @@ class Bag(Resizable):
             self.embedding.weight.detach().mul_(0.1)  # A piece that training never meets then adds next to nothing.
         else:
             self.embedding.start_from(self.encoder, chosen, self.own_inputs(data), data)
-            self.embedding.weight.detach().mul_(4)  # Longer vectors turn more slowly, and keep what the encoder knew.
+            self.embedding.weight.detach().mul_(6)  # Longer vectors turn more slowly, and keep what the encoder knew.
         self.embedding.weight.detach()[: len(RESERVED)] = 0
 
     def own_inputs(self, data: Dataset) -> Inputs:
