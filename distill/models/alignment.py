@@ -18,7 +18,7 @@ def align(vectors: Tensor, sides: Tensor) -> tuple[Tensor, Tensor]:
 
     `vectors` is (pairs, length, width), and `sides` is (pairs, 2, length), with a 1 for the words of each text.
     """
-    lengths = (vectors.square().sum(2) + 1e-12).sqrt()
+    lengths = vectors.square().sum(2).clamp(min=1e-12).sqrt()
     unit = vectors / lengths[:, :, None]
     across = sides.transpose(1, 2) @ sides.flip(1)
     best = (unit @ unit.transpose(1, 2) * across).amax(2)
