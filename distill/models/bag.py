@@ -26,8 +26,8 @@ class Bag(Resizable):
     accepts = ("text",)
     layers: ClassVar = {name: ["dropout:input"] for name in ("pooled", "hint", "last")}
     most_tokens = 2**17
-    usual_epochs = 4
-    usual_drop = 0.25
+    usual_epochs = 6
+    usual_drop = 0.2
     vocabulary: Tensor
 
     def __init__(
@@ -77,7 +77,7 @@ class Bag(Resizable):
             self.embedding.weight.detach().mul_(0.1)  # A piece that training never meets then adds next to nothing.
         else:
             self.embedding.start_from(self.encoder, chosen, self.own_inputs(data), data)
-            self.embedding.weight.detach().mul_(6)  # Longer vectors turn more slowly, and keep what the encoder knew.
+            self.embedding.weight.detach().mul_(3)  # Longer vectors turn more slowly, and keep what the encoder knew.
         self.embedding.weight.detach()[: len(RESERVED)] = 0
 
     def own_inputs(self, data: Dataset) -> Inputs:
