@@ -8,5 +8,5 @@ student:
   fine_tune: true
   keep_layers: null  # Such as [0,2,4], to keep only these of its blocks.
   max_length: 256  # In tokens.
-trainer: {batch_size: 32, patience: 2, unlabeled_share: 0.5}
+trainer: {batch_size: 32, patience: 3}
 teacher_optimizer: {_target_: torch.optim.Adam, lr: 0.001}  # This student's optimizer suits no other model.

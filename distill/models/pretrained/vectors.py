@@ -71,15 +71,15 @@ def _fill(
             # Jobs on the same texts meet at the same lock, and the second finds the work done.
             with FileLock(cache_dir() / "vectors" / f"{_key(texts[rows[0]])[0] % 64}.lock"):
                 if new := lacking(rows):
-                    computed = map(np.ndarray.tobytes, compute(new).astype(dtype))
+                    computed = [row.astype(dtype).tobytes() for row in compute(new)]
                     with database:
                         entries = zip((_key(texts[row]) for row in new), computed, strict=True)
                         database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", entries)
             bar.update(sum(lengths[row] for row in rows))
 
-    vectors = np.empty((0, 0), dtype)
+    vectors: np.ndarray = np.empty((0, 0), dtype)
     for rows in _pieces(range(len(texts))):
-        piece = np.frombuffer(b"".join(filter(None, stored(rows))), dtype).reshape(len(rows), -1)
+        piece: np.ndarray = np.frombuffer(b"".join(filter(None, stored(rows))), dtype).reshape(len(rows), -1)
         if rows[0] == 0:
             vectors = _allocate(len(texts), piece.shape[1], dtype)
         vectors[rows[0] : rows[-1] + 1] = piece
