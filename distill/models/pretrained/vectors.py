@@ -65,7 +65,7 @@ def _fill(
     total, title = sum(lengths[row] for row in missing), f"{verb} {len(missing):,} texts"
     style = "{desc} {bar:24} {percentage:3.0f}% {elapsed}, {remaining} left"
     # In a file, and above a job's own bar, which takes over stderr, each update is a new line.
-    every = 0.25 if sys.stderr is sys.__stderr__ and sys.stderr.isatty() else 30
+    every = 0.25 if sys.stderr.isatty() and sys.stderr is sys.__stderr__ else 30
     with tqdm(total=total, desc=title, bar_format=style, mininterval=every, delay=1, smoothing=0) as bar:
         for rows in _pieces(missing):
             # Jobs on the same texts meet at the same lock, and the second finds the work done.
