@@ -89,5 +89,6 @@ def column_answers(teacher: Mapping[str, Any], data: Dataset, rows: Tensor) -> t
 def shown_metrics(data: Dataset, counts: Tensor, wanted: str | None) -> list[Metric]:
     """The first chooses the model. With a rare class, plain accuracy would favour a model that never finds it."""
     lopsided = data.task.name in FOR_RARE_CLASSES and bool(rarity(counts).any())
-    names = filter(None, [wanted, lopsided and FOR_RARE_CLASSES[data.task.name], *default_metrics(data.task.name)])
+    fair = FOR_RARE_CLASSES[data.task.name] if lopsided else None
+    names = filter(None, [wanted, fair, *default_metrics(data.task.name)])
     return [find_metric(name, data.task.name) for name in dict.fromkeys(names)][:2]

@@ -32,7 +32,7 @@ def learner_with_defaults(learner: Learner, data: Dataset, splitting: Splitting,
     # Where the last step counts, the rate falls so that the last step is a good one.
     settles = not (splitting.selects or trainer.epochs or full_batch_steps(optimizer))
     scarce = len(split.unlabeled) > 0 or splitting.has_few_labels(data)
-    drop = {"drop": model.usual_drop} if isinstance(model, SuggestsDrop) else {}
+    drop: dict[str, float] = {"drop": model.usual_drop} if isinstance(model, SuggestsDrop) else {}
     view = data.augment or (data.few_labels_view if scarce or drop else None)
     chosen = learner.view or (Recipe(view, drop) if view and not full_batch_steps(optimizer) else CLEAN)
     return replace(
