@@ -54,17 +54,21 @@ def affine(
     zoom: float = 0.15,
     shear: float = 0.2,
     shift: float = 0.15,
+    bend: float = 0.0,
 ) -> Tensor:
-    """Turn (in radians), zoom, shear and shift (in half widths) each image, by up to these amounts."""
+    """Turn (in radians), zoom, shear, shift and bend (in half widths) each image, by up to these amounts."""
     images = _as_images(batch, form, "affine")
-    angle, scale, slant, right, down = (2 * noise[:, :5] - 1).unbind(1)
+    angle, scale, slant, right, down, across, along, taper = (2 * noise - 1).unbind(1)
     cosine, sine = (1 + zoom * scale) * (turn * angle).cos(), (1 + zoom * scale) * (turn * angle).sin()
-    matrix = torch.stack([cosine, shear * slant - sine, shift * right, sine, cosine, shift * down], 1)
     height, width = images.shape[2:]
     ys, xs = ((torch.arange(size, device=noise.device) * 2 + 1) / size - 1 for size in (height, width))
-    pixels = torch.stack([xs.repeat(height), ys.repeat_interleave(width), xs.new_ones(height * width)])
+    x, y, zero = xs.repeat(height), ys.repeat_interleave(width), torch.zeros_like(angle)
+    # A pixel's source is a sum of these terms. The squares have a mean of 0, so that bending shifts nothing.
+    terms = torch.stack([x, y, torch.ones_like(x), x * x - 1 / 3, y * y - 1 / 3, x * y])
+    to_x = cosine, shear * slant - sine, shift * right, zero, bend * across, zero
+    to_y = sine, cosine, shift * down, bend * along, zero, bend * taper
     # One product for all images is several times quicker than `affine_grid`.
-    grid = (matrix.view(-1, 3) @ pixels).view(-1, 2, height, width).permute(0, 2, 3, 1)
+    grid = (torch.stack([*to_x, *to_y], 1).view(-1, 6) @ terms).view(-1, 2, height, width).permute(0, 2, 3, 1)
     return F.grid_sample(images, grid, padding_mode="border", align_corners=False).view(batch.shape)
 
 

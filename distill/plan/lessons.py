@@ -82,14 +82,17 @@ class Loss:
     clean: bool = False  # The target is the source's output for the clean view, without dropout.
     sharpen: float = 1.0  # The target's logits are multiplied by this.
     threshold: float = 0.0  # A row teaches only if the source is at least this confident of it.
+    balance: float = 0.0  # How strongly a batch's targets are pushed towards the labels' class shares.
 
     def __post_init__(self) -> None:
-        require(min(self.weight, self.warmup) >= 0, "A loss's weight and warmup cannot be negative.")
+        require(
+            min(self.weight, self.warmup, self.balance) >= 0, "A loss's weight, warmup and balance cannot be negative."
+        )
         require(0 <= self.ramp <= 1 and 0 <= self.threshold <= 1, "A loss's ramp and threshold must be from 0 to 1.")
         require(self.sharpen > 0, f"A loss's sharpen must be above 0, not {self.sharpen}.")
         require(
-            not (self.teacher_layers and (self.threshold or self.sharpen != 1)),
-            f"{self.recipe.name} reads features, and only logits can be sharpened or thresholded.",
+            not (self.teacher_layers and (self.threshold or self.balance or self.sharpen != 1)),
+            f"{self.recipe.name} reads features, and only logits can be sharpened, balanced or thresholded.",
         )
 
     @property

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from distill.errors import UserError
 from distill.plan.lessons import CLEAN, Learner, Lesson, Term
 from distill.recipe import Recipe, asked_for
-from distill.tasks.task import Task
-from distill.training.batches import Batch
+from distill.tasks.task import CLASSIFICATION
+from distill.training.batches import Batch, Batches
 from distill.training.forward import LOGITS, Outputs, resolve_layers
 
 
@@ -27,10 +27,14 @@ class BoundTerm:
     """A term with its layers resolved and, once `build` has run, its loss ready to call."""
 
     def __init__(
-        self, term: Term, learner: Learner, lesson: Lesson, models: Mapping[Learner, nn.Module], task: Task
+        self, term: Term, learner: Learner, lesson: Lesson, models: Mapping[Learner, nn.Module], batches: Batches
     ) -> None:
         """A source that is not among `models` teaches through its stored logits."""
         loss, (view, source_view) = term.loss, term.views(learner)
+        task, self.labels = batches.task, batches.labels
+        self.shares: Tensor | None = None
+        if loss.balance and task is not CLASSIFICATION:
+            raise UserError(f"loss.balance keeps the shares of classes, so it cannot serve {task.name}. Set it to 0.")
         self.loss, self.task, self.weight = loss, task, term.weight * loss.weight
         self.own = Pass(learner, view, True)
         # A peer's own training pass serves as the target too, unless the target should be free of dropout.
@@ -113,12 +117,23 @@ class BoundTerm:
                 self.combine(torch.stack([layers[0] for layers in each]), _joined([part.labels for part in batch]))
             ]
         target = targets[0] if self.loss.sharpen == 1 else self.task.sharpened(targets[0], self.loss.sharpen)
+        if self.loss.balance:
+            target = target - self.loss.balance * self.loss.sharpen * self._excess(target)
         if not (self.loss.threshold or self.has_gaps):
             return own, [target]
         # A row that should not teach gets its own output as the target, and no gradient, whatever the loss.
         sure = self.task.confidence(targets[0]) >= self.loss.threshold if self.loss.threshold else True
         teaches, idle = (~target.isnan().any(-1) & sure).unsqueeze(-1), own[0].detach()
         return [own[0].where(teaches, idle)], [target.where(teaches, idle)]
+
+    def _excess(self, target: Tensor) -> Tensor:
+        """The log of each class's share of a seed's targets over its share of that seed's labels."""
+        if self.shares is None:
+            counts = target.new_ones(len(self.labels), target.shape[-1])  # No class starts without a share.
+            counts.scatter_add_(1, self.labels, target.new_ones(self.labels.shape))
+            self.shares = (counts / counts.sum(1, keepdim=True)).unsqueeze(1)
+        # The constant bounds the push towards a class that this batch happens to lack.
+        return (target.softmax(-1).nanmean(1, keepdim=True) / self.shares + 0.1).log()
 
 
 def _joined(parts: Sequence[Tensor]) -> Tensor:

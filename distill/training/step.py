@@ -33,7 +33,7 @@ class TrainStep:
         self.stacked = stacked
         first = {learner: own[0] for learner, own in models.items()}
         self.terms = {
-            learner: [BoundTerm(term, learner, lesson, first, batches.task) for term in terms]
+            learner: [BoundTerm(term, learner, lesson, first, batches) for term in terms]
             for learner, terms in lesson.terms.items()
         }
         bound = [term for terms in self.terms.values() for term in terms]

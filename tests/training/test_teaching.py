@@ -110,6 +110,29 @@ def test_a_target_comes_from_the_clean_view_or_the_students(bench, clean):
     assert torch.allclose(target, 3 * on_clean, atol=1e-5) == clean
 
 
+def test_balance_moves_the_targets_towards_the_labels_shares(bench):
+    runner, setup = bench.runner(splitting=FEW), bench.setup()
+    teacher = replace(setup.teacher, train=False)
+    rows = runner.split(0).train
+    rows = torch.cat([rows[runner.data.labels[rows] == 0][:5], rows[runner.data.labels[rows] == 1][:2]])
+
+    def shares(balance):
+        seen = []
+        step = trial(Lesson({setup.student: [Term(Loss(spy(seen), balance=balance), (teacher,))]}), rows, 0, runner, [])
+        step(next(step.batches_from(0)), 0)
+        return seen[0][1].softmax(1).mean(0)
+
+    wanted = torch.tensor([6, 3, 1]) / 10  # Each class's count, and one more.
+    assert (shares(1) - wanted).abs().max() < 0.05 < 0.15 < (shares(0) - wanted).abs().max()
+
+
+def test_bending_curves_a_straight_stroke_without_moving_it():
+    ramp = torch.linspace(-0.95, 0.95, 20).expand(1, 1, 20, 20)  # Each pixel holds its own x.
+    noise = torch.tensor([[0.5] * 5 + [1, 0.5, 0.5]])
+    moved = (views.affine(ramp, noise, {"kind": "image"}, bend=0.3) - ramp)[0, 0, :, 10]
+    torch.testing.assert_close(moved, 0.3 * (ramp[0, 0, 0].square() - 1 / 3))
+
+
 def test_each_term_may_have_its_own_view(bench):
     seen, runner = [], bench.runner(splitting=FEW)
     setup = bench.setup(loss=Loss(spy(seen), clean=True), max_steps=1)
