@@ -44,6 +44,7 @@ def test_a_student_from_the_teachers_layers_learns_and_opens_in_transformers(cli
     )
     models = "teacher=hf", f"teacher.name={bert}", "teacher.train=true", "student=hf", "student.keep_layers=[1,3]"
     quick = "seeds=1", "trainer.epochs=6", "trainer.batch_size=8", "optimizer.lr=0.01", "linear_reference=false"
+    quick += ("trainer.unlabeled_share=0.5",)  # The teacher is at chance, so the labels must not be outnumbered.
     done = cli("train", *data, *models, choice, f"loss={loss}", *quick, f"out={tmp_path / 'study'}")
     assert done.returncode == 0, done.stderr
     student = pd.read_csv(tmp_path / "study/results.csv").query("role == 'student'").iloc[0]
