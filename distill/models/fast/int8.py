@@ -1,9 +1,9 @@
 """A frozen linear layer in 8-bit integers, for x86 processors with AVX2.
 
-The usual kernels widen every product to 32 bits, which takes a second multiplication and on many processors all of
-the gain. This one adds a block of 64 products in 16 bits. Both factors are scaled so that their norms' product is
-below 2**15, so by the Cauchy-Schwarz inequality the sum fits. Each input row is scaled by itself, so a row's result
-does not depend on the rest of its batch.
+Without VNNI, the usual kernels widen every product to 32 bits, which takes a second multiplication and on many
+processors all of the gain. This one adds a block of 64 products in 16 bits. Both factors are scaled so that their
+norms' product is below 2**15, so by the Cauchy-Schwarz inequality the sum fits. VNNI gives the same sums sooner.
+Each input row is scaled by itself, so a row's result does not depend on the rest of its batch.
 """
 
 # mypy: allow-untyped-defs
@@ -18,12 +18,15 @@ from numba.core import cgutils
 from torch import Tensor
 
 from distill.models.fast.lanes import LANES, intrinsic, load, spread, store
-from distill.models.fast.runtime import FEATURES, MATRIX, array, helper, kernel, threads
+from distill.models.fast.runtime import FEATURES, MATRIX, array, helper, kernel, scratch, threads
 
 BLOCK = 64  # products in one 16-bit sum
 ROWS, COLUMNS = 4, 32  # of the tile that stays in registers
 STRIP = 64  # input rows that stay in the cache while all weights pass by
 NORM = 176  # of a block. Rounding adds at most 4, and 180 × 180 < 2**15.
+VNNI = "+avx512vnni" in FEATURES
+# One instruction adds this many products to each of 16 sums of this type.
+GROUP, SUM = (4, np.int32) if VNNI else (2, np.int16)
 
 
 def supports(*sizes: int) -> bool:
@@ -37,34 +40,39 @@ class Int8Linear:
         # The instruction saturates unless two neighbouring weights sum to at most 128.
         step = torch.maximum(blocks.flatten(2).norm(dim=2).amax(1) / NORM, blocks.abs().sum(3).amax((1, 2)) / 127)
         whole = (blocks / step.clamp(min=1e-30)[:, None, None, None]).round()
-        # Even and odd 16-bit lanes are taken apart at the end, so neighbouring lanes hold columns 8 apart.
-        lanes = whole.unflatten(0, (-1, 2, 2, 8)).permute(0, 4, 5, 1, 3, 2, 6).flatten(3, 5)
-        self.weights = array(lanes.flatten(2).to(torch.int8))
-        # The inputs are made unsigned by adding 128. Each sum starts at minus what that adds, modulo 2**16.
-        self.starts = array((-128 * lanes.sum((2, 4))).long().to(torch.int16))
-        self.finish = array(torch.stack([step / 2**16, bias]))
+        panels = whole.view(-1, COLUMNS, blocks.shape[1], BLOCK // GROUP, GROUP).permute(0, 2, 3, 1, 4)
+        self.weights = array(panels.flatten(2).to(torch.int8))
+        # The inputs are made unsigned by adding 128. Each sum starts at minus what that adds, which may wrap around.
+        self.starts = array(-128 * panels.sum((2, 4)).long()).astype(SUM)
+        self.finish = array(torch.stack([step, bias]))
 
     def __call__(self, inputs: Tensor) -> Tensor:
         rows = array(inputs.flatten(0, -2))
-        out = torch.empty(len(rows), self.finish.shape[1])
+        out = scratch(f"int8, {self.finish.shape[1]} wide", len(rows), self.finish.shape[1])
         _linear(threads(), rows, self.weights, self.starts, self.finish, out.numpy())
         return out.unflatten(0, inputs.shape[:-1])
 
 
 @intrinsic
-def _add_block(_, tile, pairs, steps, weights, starts):
+def _add_block(_, tile, groups, steps, weights, starts):
     """Add one block's products to `tile`. All arguments are contiguous arrays."""
 
     def generate(context, builder, signature, values):
-        word, real = ir.IntType(32), ir.FloatType()
-        octets, shorts = ir.VectorType(ir.IntType(8), 32), ir.VectorType(ir.IntType(16), 16)
-        words, reals = ir.VectorType(word, 8), ir.VectorType(real, 8)
+        word, real, number = ir.IntType(32), ir.FloatType(), ir.IntType(64)
+        words, reals = ir.VectorType(word, 4 * GROUP), ir.VectorType(real, 16)
+        totals, octets = ir.VectorType(ir.IntType(8 * GROUP), 16), ir.VectorType(ir.IntType(8), 16 * GROUP)
         arrays = zip(signature.args, values, strict=True)
-        tile, pairs, steps, weights, starts = (context.make_array(t)(context, builder, v).data for t, v in arrays)
-        number = ir.IntType(64)
-        multiply = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(shorts, [octets, octets]), "llvm.x86.avx2.pmadd.ub.sw"
-        )
+        tile, groups, steps, weights, starts = (context.make_array(t)(context, builder, v).data for t, v in arrays)
+
+        def call(name, kind, *arguments):
+            declared = ir.FunctionType(totals, [kind] * len(arguments))
+            function = cgutils.get_or_insert_function(builder.module, declared, f"llvm.x86.{name}")
+            return builder.call(function, [builder.bitcast(argument, kind) for argument in arguments])
+
+        def plus_products(total, left, right):
+            if VNNI:
+                return call("avx512.vpdpbusd.512", words, total, left, right)
+            return builder.add(total, call("avx2.pmadd.ub.sw", octets, left, right))
 
         def place(address, kind, index):
             index = number(index) if isinstance(index, int) else index
@@ -74,32 +82,29 @@ def _add_block(_, tile, pairs, steps, weights, starts):
             return builder.load(place(address, kind, index), align=1, typ=kind)
 
         def repeated(value, kind):
-            return builder.shuffle_vector(builder.insert_element(kind(None), value, word(0)), kind(None), words(None))
+            first = builder.insert_element(kind(None), value, word(0))
+            return builder.shuffle_vector(first, kind(None), ir.VectorType(word, kind.count)(None))
 
-        sums = [[cgutils.alloca_once_value(builder, read(starts, shorts, i)) for i in (0, 1)] for _ in range(ROWS)]
-        with cgutils.for_range(builder, number(BLOCK // 2)) as loop:
+        sums = [[cgutils.alloca_once_value(builder, read(starts, totals, i)) for i in (0, 1)] for _ in range(ROWS)]
+        with cgutils.for_range(builder, number(BLOCK // GROUP)) as loop:
             first = builder.add(loop.index, loop.index)
-            right = [read(weights, octets, builder.add(first, number(half))) for half in (0, 1)]
+            right = [read(weights, words, builder.add(first, number(half))) for half in (0, 1)]
             for row in range(ROWS):
-                pair = read(pairs, word, builder.add(loop.index, number(row * BLOCK // 2)))
-                left = builder.bitcast(repeated(pair, words), octets)
+                left = repeated(read(groups, word, builder.add(loop.index, number(row * BLOCK // GROUP))), words)
                 for total, factor in zip(sums[row], right, strict=True):
-                    builder.store(builder.add(builder.load(total), builder.call(multiply, [left, factor])), total)
+                    builder.store(plus_products(builder.load(total), left, factor), total)
         for row in range(ROWS):
             step = repeated(read(steps, real, row), reals)
-            for half in (0, 1):
-                both = builder.bitcast(builder.load(sums[row][half]), words)
-                parts = builder.shl(both, words([16] * 8)), builder.and_(both, words([-(2**16)] * 8))
-                for index, part in enumerate(parts, 4 * row + 2 * half):
-                    gain = builder.fmul(builder.sitofp(part, reals), step)
-                    builder.store(builder.fadd(read(tile, reals, index), gain), place(tile, reals, index), align=1)
+            for index, total in enumerate(sums[row], 2 * row):
+                gain = builder.fmul(builder.sitofp(builder.load(total), reals), step)
+                builder.store(builder.fadd(read(tile, reals, index), gain), place(tile, reals, index), align=1)
 
-    return types.void(tile, pairs, steps, weights, starts), generate
+    return types.void(tile, groups, steps, weights, starts), generate
 
 
 @helper(fastmath=True, _nrt=False)
-def _quantize(values: np.ndarray, pairs: np.ndarray) -> np.float32:
-    """Write a block as unsigned bytes, each pair twice to fill a word, and return the size of one step."""
+def _quantize(values: np.ndarray, groups: np.ndarray) -> np.float32:
+    """Write a block as unsigned bytes, each group repeated to fill a word, and return the size of one step."""
     squares = np.float32(1e-30)
     for i in range(BLOCK):
         squares += values[i] * values[i]
@@ -109,27 +114,28 @@ def _quantize(values: np.ndarray, pairs: np.ndarray) -> np.float32:
         highest = max(highest, np.int32(np.float32(values[i]).view(np.int32) & 0x7FFFFFFF))
     step = max(np.sqrt(squares) / np.float32(NORM), np.int32(highest).view(np.float32) / np.float32(127))
     factor, middle = np.float32(1) / step, np.float32(128.5)
-    for i in range(BLOCK // 2):
-        low, high = np.int32(values[2 * i] * factor + middle), np.int32(values[2 * i + 1] * factor + middle)
-        pair = low | high << 8
-        pairs[i] = pair | pair << 16
+    for i in range(BLOCK // GROUP):
+        word = np.int32(0)
+        for byte in range(4):
+            word = np.int32(word | np.int32(values[GROUP * i + byte % GROUP] * factor + middle) << 8 * byte)
+        groups[i] = word
     return step
 
 
 @helper(_nrt=False)  # it allocates nothing, so its views need no reference counts
-def _strip(inputs, weights, starts, finish, out, pairs, steps, tile):
+def _strip(inputs, weights, starts, finish, out, groups, steps, tile):
     blocks = weights.shape[1]
     for row in range(len(inputs)):
         for block in range(blocks):
             values = inputs[row, block * BLOCK : (block + 1) * BLOCK]
-            steps[row // ROWS, block, row % ROWS] = _quantize(values, pairs[row // ROWS, block, row % ROWS])
+            steps[row // ROWS, block, row % ROWS] = _quantize(values, groups[row // ROWS, block, row % ROWS])
     for panel in range(len(weights)):
         for top in range(0, len(inputs), ROWS):
             for row in range(ROWS):
                 for column in range(0, COLUMNS, LANES):
                     store(tile, row, column, spread(0.0))
             for block in range(blocks):
-                left = pairs[top // ROWS, block], steps[top // ROWS, block]
+                left = groups[top // ROWS, block], steps[top // ROWS, block]
                 _add_block(tile, left[0], left[1], weights[panel, block], starts[panel, block])
             for row in range(min(ROWS, len(inputs) - top)):
                 for column in range(0, COLUMNS, LANES):
@@ -137,12 +143,12 @@ def _strip(inputs, weights, starts, finish, out, pairs, steps, tile):
                     store(out, top + row, at, load(tile, row, column) * load(finish, 0, at) + load(finish, 1, at))
 
 
-@kernel((numba.int64, MATRIX, numba.int8[:, :, ::1], numba.int16[:, :, ::1], MATRIX, MATRIX), parallel=True)
+@kernel((numba.int64, MATRIX, numba.int8[:, :, ::1], numba.from_dtype(SUM)[:, :, ::1], MATRIX, MATRIX), parallel=True)
 def _linear(parts, inputs, weights, starts, finish, out):
     for part in numba.prange(parts):
         steps = np.zeros((STRIP // ROWS, weights.shape[1], ROWS), np.float32)
-        pairs = np.zeros((STRIP // ROWS, weights.shape[1], ROWS, BLOCK // 2), np.int32)
+        groups = np.zeros((STRIP // ROWS, weights.shape[1], ROWS, BLOCK // GROUP), np.int32)
         tile, end = np.empty((ROWS, COLUMNS), np.float32), len(inputs) * (part + 1) // parts
         for top in range(len(inputs) * part // parts, end, STRIP):
             bottom = min(top + STRIP, end)
-            _strip(inputs[top:bottom], weights, starts, finish, out[top:bottom], pairs, steps, tile)
+            _strip(inputs[top:bottom], weights, starts, finish, out[top:bottom], groups, steps, tile)

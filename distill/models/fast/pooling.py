@@ -16,7 +16,8 @@ from torch.autograd.function import once_differentiable
 
 from distill.models.fast.distinct import Texts
 from distill.models.fast.lanes import LANES, if_greater, load, padded, spread, store
-from distill.models.fast.runtime import INTEGERS, MATRIX, array, helper, kernel, scratch, threads
+from distill.models.fast.product import product
+from distill.models.fast.runtime import INTEGERS, MATRIX, array, helper, kernel, threads
 from distill.models.fast.sparse import sum_rows
 
 
@@ -34,7 +35,7 @@ class _MaxOverTime(torch.autograd.Function):
     def forward(ctx: Any, vectors: Tensor, taps: Tensor, texts: Texts, first_taps: np.ndarray) -> Tensor:
         count, kernels, channels = len(texts.starts) - 1, len(first_taps) - 1, taps.shape[1]
         weights = taps.flatten(0, 1)
-        projected = torch.mm(vectors, weights.T, out=scratch("projected", len(vectors), len(weights)))
+        projected = product(vectors, weights.T, "projected")
         best, places = np.empty((2, count, kernels * channels), np.float32)
         _forward(threads(), projected.numpy(), texts.slots, texts.starts, first_taps, best, places)
         ctx.save_for_backward(vectors, taps)

@@ -1,24 +1,40 @@
-"""A matrix product that a kernel can call, for a few rows times weights that stay the same over many calls.
+"""A matrix product, for where BLAS is slow.
 
-BLAS would rearrange the weights and synchronise its threads again at every time step.
+A kernel calls it for a few rows times weights that stay the same, which BLAS would rearrange at every time step.
 """
 
 from typing import Any
 
+import numba
 import numpy as np
+import torch
 from torch import Tensor
 
 from distill.models.fast.lanes import LANES, load, padded, spread, store
-from distill.models.fast.runtime import array, helper, inline
+from distill.models.fast.runtime import FEATURES, MATRIX, helper, inline, kernel, scratch, threads
 
 # A tile of 3 rows by 4 × LANES columns takes 12 of AVX2's 16 registers, which leaves enough for its factors.
 PANEL = 4 * LANES
 _DEPTH = 1280 // LANES  # this many rows of a panel stay in the first-level cache
+_BLOCK = 192  # this many rows of a product stay in the second-level cache
+PANELS = numba.float32[:, :, ::1]
+# PyTorch's BLAS, MKL, leaves AVX-512 unused on AMD's processors, which alone have SSE4a. That halves its rate.
+SLOW_BLAS = LANES == 16 and "+sse4a" in FEATURES
+
+
+def product(left: Tensor, right: Tensor, purpose: str) -> Tensor:
+    """`left @ right`, in scratch memory for this purpose."""
+    out = scratch(purpose, len(left), right.shape[1])
+    if not SLOW_BLAS:
+        return torch.mm(left, right, out=out)
+    _multiply(threads(), out.numpy(), left.detach().numpy(), as_panels(right))
+    return out
 
 
 def as_panels(weights: Tensor) -> np.ndarray:
     """A matrix cut into upright strips of PANEL columns, each contiguous."""
-    return array(padded(weights, 1, PANEL).unflatten(1, (-1, PANEL)).transpose(0, 1))
+    strips = padded(weights.detach(), 1, PANEL).unflatten(1, (-1, PANEL)).transpose(0, 1)
+    return scratch("panels", len(strips) * len(weights), PANEL).view(strips.shape).copy_(strips).numpy()
 
 
 @inline
@@ -60,3 +76,17 @@ def add_product(out: np.ndarray, left: np.ndarray, count: int, panels: np.ndarra
                 _store_tile(out, rows, column + LANES, b)
                 _store_tile(out, rows, column + 2 * LANES, c)
                 _store_tile(out, rows, column + 3 * LANES, d)
+
+
+@kernel((numba.int64, MATRIX, numba.float32[:, :], PANELS), parallel=True)
+def _multiply(parts: int, out: np.ndarray, left: np.ndarray, panels: np.ndarray) -> None:
+    for part in numba.prange(parts):
+        block = np.empty((_BLOCK, len(panels) * PANEL), np.float32)
+        end = len(out) * (part + 1) // parts
+        for first in range(len(out) * part // parts, end, _BLOCK):
+            count = min(_BLOCK, end - first)
+            block[:count] = 0
+            add_product(block, left[first:], count, panels)
+            for row in range(count):
+                for column in range(np.uint64(out.shape[1])):
+                    out[first + row, column] = block[row, column]

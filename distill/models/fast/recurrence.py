@@ -15,12 +15,11 @@ from torch.autograd.function import once_differentiable
 from distill.models.fast.distinct import Texts
 from distill.models.fast.gates import backward_group, forward_group
 from distill.models.fast.lanes import padded
-from distill.models.fast.product import as_panels
+from distill.models.fast.product import PANELS, as_panels, product
 from distill.models.fast.runtime import INTEGERS, MATRIX, array, kernel, scratch, threads
 from distill.models.fast.sparse import sum_rows
 
 _GROUP = 48  # texts; the gates of more would push the weights out of the cache
-_PANELS = numba.float32[:, :, ::1]
 
 
 def last_state(vectors: Tensor, texts: Texts, lstm: nn.LSTM, reverse: bool) -> Tensor:
@@ -47,7 +46,7 @@ def _run(
 ) -> tuple[Tensor, list[Tensor]]:
     """The last states, and the tape: each token's gates, and the cell and hidden state that it met."""
     size, tokens = len(bias) // 4, len(texts.slots) if taped else 0
-    projected = torch.mm(vectors, inward.T, out=scratch("projected", len(vectors), 4 * size))
+    projected = product(vectors, inward.T, "projected")
     tape = [scratch("gates", tokens, 4 * size), scratch("states", tokens, size), scratch("states", tokens, size)]
     last = vectors.new_empty(len(texts.starts) - 1, size)
     weights = array(bias[None]), as_panels(recurrent.T)
@@ -75,15 +74,16 @@ class _LastState(torch.autograd.Function):
         _backward(*_schedule(ctx.texts, ctx.reverse), as_panels(recurrent), *map(array, (gradient, gates, cells)))
         tokens = np.arange(len(gates))
         to_projected = sum_rows(gates, tokens, ctx.texts.slots, np.ones(len(gates), np.float32), len(vectors))
-        to_vectors = torch.mm(to_projected, inward, out=scratch("word gradients", *vectors.shape))
-        to_recurrent = gates.T @ hiddens[:, : recurrent.shape[1]]
-        return to_vectors, to_projected.T @ vectors, to_projected.sum(0), to_recurrent, None, None
+        to_vectors = product(to_projected, inward, "word gradients")
+        to_inward = product(to_projected.T, vectors, "weight gradients")
+        to_recurrent = product(hiddens[:, : recurrent.shape[1]].T, gates, "weight gradients").T
+        return to_vectors, to_inward, to_projected.sum(0), to_recurrent, None, None
 
 
 _SCHEDULE = numba.int64, INTEGERS, INTEGERS, INTEGERS, numba.int64
 
 
-@kernel((*_SCHEDULE, INTEGERS, MATRIX, _PANELS, *[MATRIX] * 5), parallel=True)
+@kernel((*_SCHEDULE, INTEGERS, MATRIX, PANELS, *[MATRIX] * 5), parallel=True)
 def _forward(
     groups: int,
     order: np.ndarray,
@@ -104,7 +104,7 @@ def _forward(
         forward_group(members, stride, slots, bias, panels, projected, gates, cells, hiddens, last)
 
 
-@kernel((*_SCHEDULE, _PANELS, MATRIX, MATRIX, MATRIX), parallel=True)
+@kernel((*_SCHEDULE, PANELS, MATRIX, MATRIX, MATRIX), parallel=True)
 def _backward(
     groups: int,
     order: np.ndarray,

@@ -75,5 +75,5 @@ class Bert:
             query, key, value = project(states).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
             attended = F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
             states = first_norm(merge(attended).add_(states))
-            states = second_norm(narrow(F.gelu(widen(states))).add_(states))
+            states = second_norm(narrow(torch.ops.aten.gelu_(widen(states))).add_(states))
         return states
