@@ -6,13 +6,11 @@ import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import pydantic
 
 from distill.errors import UserError
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,7 @@ def divide(kind: Any, section: Mapping[str, Any], where: str) -> tuple[dict[str,
     return own, {key: value for key, value in section.items() if key not in names}
 
 
-def with_recipe(kind: Callable[..., T], section: Mapping[str, Any], where: str) -> T:
+def with_recipe[T](kind: Callable[..., T], section: Mapping[str, Any], where: str) -> T:
     """A dataclass with a `recipe`, such as a loss or an optimizer, from its section of a config."""
     own, rest = divide(kind, section, where)
     return kind(**own, recipe=Recipe.from_config(rest, where))

@@ -80,11 +80,23 @@ class UserConfigs(SearchPathPlugin):
             search_path.append("command-line", f"file://{self.folder}")
 
 
+@contextmanager
+def initialized(config_dir: Path | None) -> Iterator[Any]:
+    """Hydra itself, with our configs and the user's on its search path."""
+    Plugins.instance().register(UserConfigs)
+    UserConfigs.folder = config_dir
+    try:
+        with initialize_config_dir(CONF, version_base="1.3"):
+            yield GlobalHydra.instance().hydra
+    finally:
+        UserConfigs.folder = None
+
+
 class Sweep:
     """One command line. Its `config` has every override applied but those that sweep."""
 
     def __init__(self, arguments: Sequence[str], own: Sequence[str] = (), other_flags: bool = False) -> None:
-        flags, unknown = _flags().parse_known_args([word for word in arguments if not is_override(word)])
+        flags, unknown = run_flags().parse_known_args([word for word in arguments if not is_override(word)])
         if (unknown or flags.cfg) and not other_flags:
             raise UserError(f"{[*unknown, '--cfg'][0]} is neither a KEY=VALUE nor a flag of this command.")
         self.config_dir = flags.config_dir and _config_dir(flags.config_dir)
@@ -93,11 +105,8 @@ class Sweep:
         typed = ",".join(in_quotes(escaped(word)) for word in arguments if is_override(word))
         own = [*own, f"launch.swept={self.swept}", f"launch.command=[{typed}]"]
 
-        Plugins.instance().register(UserConfigs)
-        UserConfigs.folder = self.config_dir
-        with initialize_config_dir(CONF, version_base="1.3"):
-            self.loader = GlobalHydra.instance().config_loader()
-        UserConfigs.folder = None
+        with initialized(self.config_dir) as app:
+            self.loader = app.config_loader
         with hydra_errors():
             self.config = self.loader.load_configuration(flags.config_name, [*self.overrides, *own], RunMode.MULTIRUN)
             HydraConfig.instance().set_config(self.config)  # Configs may then interpolate ${hydra:...}.
@@ -212,14 +221,15 @@ def _refuse_unread(config: DictConfig) -> None:
                 sections.append((f"{prefix}{key}.", value, known[key]))  # type: ignore[arg-type]
 
 
-def _flags() -> argparse.ArgumentParser:
+def run_flags() -> argparse.ArgumentParser:
     """Those of Hydra's flags that bear on a run."""
     parser = argparse.ArgumentParser("distill train", add_help=False, allow_abbrev=False)
-    parser.add_argument("--multirun", "-m", action="store_true")
-    parser.add_argument("--run", "-r", action="store_true")
-    parser.add_argument("--config-dir", "-cd", type=Path)
-    parser.add_argument("--config-name", "-cn", default="config")
-    parser.add_argument("-c", "--cfg")  # declared, or argparse would take -c for the start of -cd
+    parser.add_argument("--multirun", "-m", action="store_true", help="sweep over the keys that have several values")
+    parser.add_argument("--run", "-r", action="store_true", help="run one job, as is the default")
+    parser.add_argument("--config-dir", "-cd", type=Path, help="a folder with configs of your own")
+    parser.add_argument("--config-name", "-cn", default="config", help="the config to start from")
+    # A run refuses this one, but without it argparse would take -c for the start of -cd.
+    parser.add_argument("--cfg", "-c", choices=["job", "hydra", "all"], help="print a config: job, hydra or all")
     return parser
 
 

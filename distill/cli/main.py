@@ -1,7 +1,6 @@
 """The `distill` command: finds the subcommand and turns a user's mistake into one message."""
 
 import argparse
-import atexit
 import gc
 import shlex
 import sys
@@ -34,12 +33,12 @@ def main(arguments: list[str] | None = None) -> None:
         epilog="commands:\n" + "\n".join(f"  {name:<11}{text}" for name, text in COMMANDS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+    parser.suggest_on_error = True
     parser.add_argument("--version", action="version", version=f"distill {__version__}")
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="see `distill COMMAND --help`")
     command = parser.parse_args(arguments[:1] or ["--help"]).command
-    # By default, collections walk the libraries' modules for a quarter of a short run, and again at its exit.
+    # By default, collections walk the libraries' modules for a quarter of a short run.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     if "" not in sys.path:  # A config may name code in the working directory.
         sys.path.append("")
     try:

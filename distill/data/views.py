@@ -4,7 +4,7 @@ Each takes the batch and `noise`, which has NOISE_WIDTH uniform numbers for each
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -15,10 +15,9 @@ from distill.errors import UserError
 from distill.seeding import uniform
 
 NOISE_WIDTH = 8
-View = TypeVar("View", bound=Callable[..., Any])
 
 
-def by_example(view: View) -> View:
+def by_example[View: Callable[..., Any]](view: View) -> View:
     """Mark a view that treats each example alone, so that one call can serve the batches of several seeds."""
     view.by_example = True  # type: ignore[attr-defined]
     return view

@@ -1,7 +1,6 @@
 """What the losses share. Nothing here reads a value back from the device."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import torch
 import torch.nn.functional as F
@@ -11,16 +10,14 @@ from distill.errors import UserError
 
 TINY = 1e-12  # a vector shorter than this has no direction
 
-Loss = TypeVar("Loss", bound=Callable[..., object])  # a function, or the class of a loss with parameters
 
-
-def stackable(function: Loss) -> Loss:
+def stackable[Loss: Callable[..., object]](function: Loss) -> Loss:
     """Mark a loss that also takes (seeds, batch, classes) and then returns one value per seed."""
     function.stackable = True  # type: ignore[attr-defined]
     return function
 
 
-def serves(*tasks: str) -> Callable[[Loss], Loss]:
+def serves[Loss: Callable[..., object]](*tasks: str) -> Callable[[Loss], Loss]:
     """Mark a loss that has a meaning for these tasks only."""
 
     def mark(function: Loss) -> Loss:

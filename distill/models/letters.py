@@ -6,7 +6,7 @@ here it is asked only once about each character.
 
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -22,7 +22,6 @@ TEXTS_AT_ONCE = 16_384
 # Symbols, and the characters of scripts without spaces, are words by themselves.
 ALONE = r"[\p{S}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
 
-T = TypeVar("T")
 _known: WeakKeyDictionary[Dataset, dict[Any, Any]] = WeakKeyDictionary()
 
 
@@ -43,7 +42,7 @@ class OwnTokens(Tokens):
         return cls(flat, np.concatenate([np.zeros(1, np.int64), *(lengths for _, lengths in parts)]).cumsum())
 
 
-def once_per_dataset(data: Dataset, key: Any, make: Callable[[], T]) -> T:
+def once_per_dataset[T](data: Dataset, key: Any, make: Callable[[], T]) -> T:
     """Every seed builds its models anew, but need not read the texts anew."""
     known = _known.setdefault(data, {})
     if key not in known:

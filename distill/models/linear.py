@@ -105,7 +105,7 @@ class Linear(nn.Module):
             return ridge.coef_.reshape(len(self.bias), -1).T, np.reshape(ridge.intercept_, -1)
         weighting = "balanced" if self.balanced else None
         if self.ngrams is None:  # Each input has a variance of about 1, so many of them need a stronger penalty.
-            solver = LogisticRegression(C=min(1.0, 25 / matrix.shape[1]), class_weight=weighting, max_iter=200)
+            solver = LogisticRegression(alpha=max(1.0, matrix.shape[1] / 25), class_weight=weighting, max_iter=200)
         else:
             solver = LinearSVC(C=SVM_COST, class_weight=weighting, dual=True, tol=tolerance, random_state=0)
         absent = ABSENT if self.ngrams else 10 * ABSENT

@@ -4,7 +4,7 @@ import atexit
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as distributed
@@ -14,8 +14,6 @@ from distill.data.dataset import Inputs
 from distill.errors import UserError
 from distill.models.inference import logits
 from distill.plan.settings import under_torchrun
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class Processes:
         """Only the first process writes."""
         return self.rank == 0
 
-    def on_leader(self, work: Callable[[], T]) -> T:
+    def on_leader[T](self, work: Callable[[], T]) -> T:
         """Run `work` in the first process, and give every process its result or its error."""
         if self.size == 1:
             return work()

@@ -51,7 +51,7 @@ def test_the_scores_are_scikit_learns(cli, model, tmp_path, monkeypatch):
     assert found["accuracy"] < 0.9 <= np.mean((predicted == labels)[kept])
     assert found["coverage"] == pytest.approx(kept.mean())
     classes = pd.read_csv(tmp_path / "out/classes.csv").fillna(0)
-    wanted = metrics.precision_recall_fscore_support(labels, predicted, labels=CLASSES, zero_division=0)
+    wanted = metrics.precision_recall_fscore_support(labels, predicted, labels=CLASSES, average=None, zero_division=0)
     np.testing.assert_allclose(classes[["precision", "recall", "f1", "support"]].T, wanted)
     assert list(classes["class"]) == ["Good", "bad", "'=odd"]
     worst = np.argmax(confidence * (predicted != labels))

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -143,6 +145,11 @@ def test_flags_that_show_a_config(cli):
     assert "baseline: é" in cli("train", "--cfg", "job", "baseline=é").stdout
     assert "mse_probs" in cli("train", "-cd", "conf", "loss=soft", "-c", "job", "-p", "loss").stdout
     assert "== Groups" in cli("train", "--help").stdout
+    assert "--config-dir" in cli("train", "--hydra-help").stdout
+    assert cli("train", "seeds=3", "--cfg", "job", "-p", "seeds").stdout == "3\n"
+    # This flag turns on debug logging, so it gets a process of its own.
+    info = [sys.executable, "-m", "distill", "train", "-cd", "conf", "loss=soft", "--info", "defaults"]
+    assert "loss/soft" in subprocess.check_output(info, text=True)
     assert not Path("outputs").exists()
 
 

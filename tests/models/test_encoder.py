@@ -142,7 +142,7 @@ def test_the_solver_finds_scikit_learns_logistic_regression():
     inputs, labels = random.normal(size=(60, 10)).astype(np.float32) / 3, random.integers(3, size=60)
     solver = Solver(Features(sparse.csr_array(inputs[:, :5]), inputs[:, 5:].copy()), 3, "classification")
     solver.fit(np.eye(3)[labels], np.full(60, 4.0))
-    wanted = LogisticRegression(C=4, fit_intercept=False, tol=1e-8).fit(inputs, labels).coef_.T
+    wanted = LogisticRegression(alpha=0.25, fit_intercept=False, tol=1e-8).fit(inputs, labels).coef_.T
     np.testing.assert_allclose(np.concatenate(solver.weights), wanted, atol=0.01)
 
 
