@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from distill.data.dataset import Dataset
 from distill.errors import UserError, require
-from distill.models.pretrained.hub import first_line
+from distill.models.pretrained.hub import first_line, limit_timeout
 from distill.models.renormalize import Renormalize
 
 
@@ -43,6 +43,7 @@ class Timm(nn.Module):
             import timm
         except ImportError as error:
             raise UserError("timm's models need the timm extra: pip install 'distill[timm]'.") from error
+        limit_timeout()
         try:
             return timm.create_model(self.name, pretrained=pretrained, num_classes=self.classes)
         except Exception as error:  # timm and the Hub's client each raise their own kinds.

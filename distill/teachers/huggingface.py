@@ -16,7 +16,7 @@ from distill.data.tokens import Tokens
 from distill.errors import UserError
 from distill.files import link
 from distill.models.letters import once_per_dataset, raw_texts
-from distill.models.pretrained.hub import NO_REMOTE_CODE, first_line, quietly
+from distill.models.pretrained.hub import NO_REMOTE_CODE, first_line, limit_timeout, quietly
 from distill.models.protocol import Seen
 from distill.models.saved import WEIGHTS, read_seen
 from distill.teachers.class_order import teacher_columns
@@ -202,6 +202,7 @@ def learning_rate(name: str | None) -> float:
     try:
         from transformers import AutoConfig
 
+        limit_timeout()
         config = AutoConfig.from_pretrained(os.path.expanduser(name or ""), **NO_REMOTE_CODE)  # noqa: PTH111
         return float(f"{BASE_RATE * BASE_WIDTH / config.get_text_config().hidden_size:.2g}")
     except Exception:
@@ -215,6 +216,7 @@ def fetch(name: str, classes: int | None, skeleton: bool) -> tuple[Any, Any, set
     except ImportError as error:
         raise UserError("Hugging Face models need the hf extra: pip install 'distill[hf]'.") from error
     source = str(Path(name).expanduser()) if name.startswith("~") else name
+    limit_timeout()
     try:
         with quietly():
             config = AutoConfig.from_pretrained(source, **NO_REMOTE_CODE)

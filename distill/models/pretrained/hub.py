@@ -11,6 +11,14 @@ from distill.errors import UserError
 NO_REMOTE_CODE: dict[str, Any] = {"trust_remote_code": False}
 SETTINGS = ["*.json", "*.txt", "*.model"]
 OTHER_FORMATS = ["onnx/*", "openvino/*", "coreml/*"]
+LONGEST_WAIT_SECONDS = 86_400
+
+
+def limit_timeout() -> None:
+    """Call this before a download. Behind a mirror, HF_HUB_ETAG_TIMEOUT may be years, which overflows in httpcore2."""
+    from huggingface_hub import constants
+
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT_SECONDS)
 
 
 def model_folder(name: str) -> Path:
@@ -18,6 +26,8 @@ def model_folder(name: str) -> Path:
     if Path(name).expanduser().is_dir():
         return Path(name).expanduser()
     from huggingface_hub import snapshot_download
+
+    limit_timeout()
 
     def files(weights: str, **options: Any) -> Path | None:
         wanted = [*SETTINGS, weights]
