@@ -1,5 +1,6 @@
 """One Hydra job: a condition on all of its seeds."""
 
+import atexit
 import gc
 import logging
 from dataclasses import replace
@@ -29,6 +30,7 @@ from distill.training.processes import Processes
 
 log = logging.getLogger(__name__)
 gc.freeze()  # PyTorch is loaded, and no collection in the middle of a lesson need walk it again.
+atexit.register(gc.unfreeze)  # Triton prints pages of leak warnings if its objects outlive the interpreter.
 
 
 def prepare(composed: DictConfig, hydra: DictConfig) -> Job:

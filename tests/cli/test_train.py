@@ -166,3 +166,8 @@ def test_reproduce_text_runs_every_condition_and_shows_the_published_figures(cli
 def test_help_imports_nothing_heavy():
     script = "import sys, distill.cli.main, distill.cli.train; sys.exit(len({'torch', 'pandas'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_the_exit_is_silent_when_triton_was_loaded_before_the_job():
+    done = subprocess.run([sys.executable, "-c", "import torch._dynamo, distill.cli.job"], capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
