@@ -25,7 +25,7 @@ def test_a_timeout_of_years_still_reaches_the_mirror(tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), Empty) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         mirror = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HUB_ETAG_TIMEOUT": "1500000000"}
-        settings = os.environ | mirror | {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "0"}
+        settings = os.environ | mirror | {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "0", "no_proxy": "127.0.0.1"}
         done = subprocess.run([sys.executable, "-c", FETCH], env=settings, capture_output=True, text=True)
         server.shutdown()
     assert "/someone/model/resolve/main/config.json" in asked
